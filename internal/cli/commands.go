@@ -1,0 +1,20 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// commands is the one list of commands.
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		// Find a fault.
+
+		// Look without traffic.
+
+		// Act on a finding.
+
+		// Tell others.
+
+		// Be the peer.
+
+		// Emulate a NIC.
+	}
+}

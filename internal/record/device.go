@@ -1,0 +1,137 @@
+package record
+
+// Host is the machine that a run was made on.
+type Host struct {
+	Name string `json:"name,omitempty"`
+	// ID tells machines apart. It is a keyed hash of the machine id, which is itself a secret.
+	ID            string  `json:"id,omitempty"`
+	Kernel        string  `json:"kernel,omitempty"`         // uname -r
+	KernelVersion string  `json:"kernel_version,omitempty"` // /proc/version
+	Architecture  string  `json:"architecture,omitempty"`
+	Distribution  string  `json:"distribution,omitempty"`
+	Taint         *uint64 `json:"taint,omitempty"`
+	Board         string  `json:"board,omitempty"`
+	BIOS          string  `json:"bios,omitempty"`
+	CPUs          int     `json:"cpus,omitempty"`
+	Uptime        Seconds `json:"uptime_seconds,omitempty"`
+	Congestion    string  `json:"congestion_control,omitempty"`
+	// The most that TCP's automatic tuning gives a socket.
+	MaxSendBuffer    Bytes `json:"max_send_buffer,omitempty"`
+	MaxReceiveBuffer Bytes `json:"max_receive_buffer,omitempty"`
+}
+
+// DeviceKind is the role of a network interface.
+type DeviceKind string
+
+// The kinds of device. Anything that transmits by itself is Ethernet.
+const (
+	Ethernet DeviceKind = "ethernet"
+	WiFi     DeviceKind = "wifi"
+	Veth     DeviceKind = "veth"
+	Bridge   DeviceKind = "bridge"
+	Bond     DeviceKind = "bond"
+	VLAN     DeviceKind = "vlan"
+	Macvlan  DeviceKind = "macvlan"
+	Tunnel   DeviceKind = "tunnel"
+)
+
+// Device is one network interface as it was before any change.
+type Device struct {
+	Name          string     `json:"name"`
+	Kind          DeviceKind `json:"kind,omitempty"`
+	Driver        string     `json:"driver,omitempty"`
+	DriverVersion string     `json:"driver_version,omitempty"`
+	Firmware      string     `json:"firmware,omitempty"`
+	Chip          string     `json:"chip,omitempty"`
+	XID           string     `json:"xid,omitempty"` // Realtek's chip id, three hex digits
+	MAC           string     `json:"mac,omitempty"`
+	PermanentMAC  string     `json:"permanent_mac,omitempty"`
+	Master        string     `json:"master,omitempty"` // the bridge or bond that it is a port of
+	MTU           int        `json:"mtu,omitempty"`
+	Bus           Bus        `json:"bus,omitzero"`
+	Link          Link       `json:"link,omitzero"`
+	// Shaper is the rate of a traffic shaper on this interface, counting Ethernet headers.
+	Shaper Rate `json:"shaper_bits_per_second,omitempty"`
+	// TxBurst is the DMA burst limit in the chip's registers: 0 means unlimited.
+	TxBurst *int `json:"tx_burst_bytes,omitempty"`
+
+	// Settings holds the active value of each setting that could be read.
+	Settings Settings `json:"settings,omitempty"`
+	// Fixed lists those of Settings that the driver does not let anyone change.
+	Fixed []SettingName `json:"fixed,omitempty"`
+	// Maximum holds the upper limit of numeric settings, such as ring sizes.
+	Maximum map[SettingName]int `json:"maximum,omitempty"`
+
+	// Counters are totals since boot, and Change their rise over ChangeOver.
+	Counters   Counters `json:"counters,omitempty"`
+	Change     Counters `json:"counter_change,omitempty"`
+	ChangeOver Seconds  `json:"counter_change_seconds,omitempty"`
+}
+
+// Counters maps a counter's name to its count. The driver's own counters have
+// the names that `ethtool -S` gives them. The kernel's standard ones have the
+// names in sysfs behind "if.", such as "if.rx_crc_errors", and include
+// "if.carrier_changes" and "if.tx_timeout". The root qdisc's are
+// "qdisc.requeues", "qdisc.drops" and "qdisc.overlimits".
+type Counters map[string]uint64
+
+// Since gives the rise of each counter that both readings have. A counter that
+// fell has wrapped or been reset, so its rise is unknown and it is left out.
+func (c Counters) Since(before Counters) Counters {
+	rise := Counters{}
+	for name, now := range c {
+		if then, ok := before[name]; ok && now >= then {
+			rise[name] = now - then
+		}
+	}
+	return rise
+}
+
+// Duplex is the duplex mode of a link; empty if unknown.
+type Duplex string
+
+// The duplex modes.
+const (
+	FullDuplex Duplex = "full"
+	HalfDuplex Duplex = "half"
+)
+
+// Link is the state of the physical link.
+type Link struct {
+	Up      *bool  `json:"up,omitempty"`
+	Speed   Rate   `json:"bits_per_second,omitempty"`
+	Duplex  Duplex `json:"duplex,omitempty"`
+	Autoneg *bool  `json:"autoneg,omitempty"`
+	// The fastest mode that this end supports, that it offers, and that the other end offers.
+	Supported  Rate `json:"supported_bits_per_second,omitempty"`
+	Advertised Rate `json:"advertised_bits_per_second,omitempty"`
+	Partner    Rate `json:"partner_bits_per_second,omitempty"`
+	// FlowControl is what was negotiated: "rx/tx", "rx", "tx" or "off".
+	FlowControl string `json:"flow_control,omitempty"`
+	EEEActive   *bool  `json:"eee_active,omitempty"`
+}
+
+// BusKind is how a NIC is attached; empty for a virtual device.
+type BusKind string
+
+// The kinds of bus.
+const (
+	PCI      BusKind = "pci"
+	USB      BusKind = "usb"
+	Platform BusKind = "platform"
+)
+
+// Bus is a NIC's attachment to its host.
+type Bus struct {
+	Kind      BusKind `json:"kind,omitempty"`
+	Address   string  `json:"address,omitempty"`   // 0000:0e:00.0, 2-1:1.0
+	ID        string  `json:"id,omitempty"`        // vendor:device, as 10ec:8126
+	Subsystem string  `json:"subsystem,omitempty"` // likewise
+	Revision  string  `json:"revision,omitempty"`
+	// A PCIe link's transfer rate in GT/s and its lanes, now and at best.
+	Transfers    float64 `json:"gigatransfers,omitempty"`
+	Width        int     `json:"width,omitempty"`
+	MaxTransfers float64 `json:"max_gigatransfers,omitempty"`
+	MaxWidth     int     `json:"max_width,omitempty"`
+	USBSpeed     Rate    `json:"usb_bits_per_second,omitempty"`
+}

@@ -1,0 +1,174 @@
+// Package record defines what a run observed. It holds no conclusions: live
+// runs and pasted text both produce a Run, and diagnosis is a pure function of
+// it. The JSON names here are a stored format, so fields are added and never
+// changed. A nil pointer or an absent key means "not known", never zero.
+package record
+
+import "time"
+
+// Schema is the version of the saved-run format that this build writes.
+const Schema = 1
+
+// Format marks a JSON document as a saved run.
+const Format = "nicsleuth-run"
+
+// Kind names the command that made a run.
+type Kind string
+
+// The kinds of run.
+const (
+	KindDiagnose Kind = "diagnose"
+	KindMeasure  Kind = "measure"
+	KindSweep    Kind = "sweep"
+	KindInspect  Kind = "inspect"
+	KindPaste    Kind = "paste"
+)
+
+// Run is everything that one command observed.
+type Run struct {
+	Format  string    `json:"format"`
+	Schema  int       `json:"schema"`
+	Kind    Kind      `json:"kind"`
+	Version string    `json:"version,omitempty"` // of nicsleuth
+	Started time.Time `json:"started,omitzero"`
+	Elapsed Seconds   `json:"seconds,omitempty"`
+	Seed    uint32    `json:"seed,omitempty"` // fixes the order of trials
+
+	// Emulated is for labelling reports. Diagnosis never reads it.
+	Emulated *Emulation `json:"emulated,omitempty"`
+
+	Host    Host    `json:"host"`
+	Peer    *Peer   `json:"peer,omitempty"`
+	Options Options `json:"options"`
+
+	// Devices of a run with a peer go from the routed interface down to the
+	// port that carries the traffic. Otherwise they are in no special order.
+	Devices []Device `json:"devices,omitempty"`
+
+	Trials   []Trial   `json:"trials,omitempty"`   // in time order
+	Refusals []Refusal `json:"refusals,omitempty"` // trials that could not be made
+	Log      []LogLine `json:"log,omitempty"`
+	// Unread says, in plain sentences, what could not be observed and why.
+	Unread []string `json:"unread,omitempty"`
+
+	Ending  Ending   `json:"ending,omitempty"`
+	Failure string   `json:"failure,omitempty"` // what went wrong, if Ending is Failed
+	Cleanup *Cleanup `json:"cleanup,omitempty"` // nil if nothing was changed
+}
+
+// Port is the device that carries the traffic, or nil if none is known.
+func (r *Run) Port() *Device {
+	if len(r.Devices) == 0 {
+		return nil
+	}
+	return &r.Devices[len(r.Devices)-1]
+}
+
+// Device finds a device by name, or returns nil.
+func (r *Run) Device(name string) *Device {
+	for i := range r.Devices {
+		if r.Devices[i].Name == name {
+			return &r.Devices[i]
+		}
+	}
+	return nil
+}
+
+// DataUsed is the payload that all trials moved, in both directions.
+func (r *Run) DataUsed() (total Bytes) {
+	for i := range r.Trials {
+		total += r.Trials[i].Total
+	}
+	return total
+}
+
+// Emulation says which lab NIC a run was made on.
+type Emulation struct {
+	Scenario string            `json:"scenario"`
+	Chip     string            `json:"chip,omitempty"`
+	Driver   string            `json:"driver,omitempty"`
+	Params   map[string]string `json:"params,omitempty"` // keys that differ from the scenario's defaults
+	Replay   bool              `json:"replay,omitempty"` // recorded earlier, not measured now
+}
+
+// Protocol is what a peer speaks.
+type Protocol string
+
+// The peer protocols.
+const (
+	Iperf3  Protocol = "iperf3"
+	Netperf Protocol = "netperf"
+	HTTP    Protocol = "http"
+	HTTPS   Protocol = "https"
+)
+
+// Peer is the other end of the trials.
+type Peer struct {
+	Protocol Protocol `json:"protocol"`
+	// Name is how to show the peer: never with a password, token or query.
+	Name    string `json:"name"`
+	Address string `json:"address,omitempty"` // the IP address in use
+	Port    int    `json:"port,omitempty"`
+	Family  Family `json:"family,omitempty"`
+	// OtherFamily is set if the peer's name also has an address of the other IP version.
+	OtherFamily bool `json:"other_family,omitempty"`
+	SendOnly    bool `json:"send_only,omitempty"` // an upload URL with no download URL
+	// Distant is set where the link's rate says nothing of what to expect, as with a web server.
+	Distant bool   `json:"distant,omitempty"`
+	Gateway string `json:"gateway,omitempty"` // empty if the peer is on the link
+}
+
+// Options are the user's choices that bear on the plan and the verdict.
+type Options struct {
+	Expect     Rate    `json:"expect_bits_per_second,omitempty"`
+	Budget     Seconds `json:"budget_seconds,omitempty"`
+	MaxData    Bytes   `json:"max_data_bytes,omitempty"`
+	Disruptive bool    `json:"disruptive,omitempty"`
+	NoChanges  bool    `json:"no_changes,omitempty"`
+	// Unprivileged is set if the run lacked the right to change settings.
+	Unprivileged bool   `json:"unprivileged,omitempty"`
+	Sweep        *Sweep `json:"sweep,omitempty"`
+}
+
+// Sweep is what a sweep was asked to cover.
+type Sweep struct {
+	Setting   SettingName `json:"setting"`
+	Values    []Value     `json:"values"`
+	Rounds    int         `json:"rounds"`
+	Direction Direction   `json:"direction"`
+}
+
+// Ending says why a run stopped.
+type Ending string
+
+// The endings.
+const (
+	Finished    Ending = "finished"
+	OutOfTime   Ending = "out-of-time"
+	OutOfData   Ending = "out-of-data"
+	Interrupted Ending = "interrupted"
+	Failed      Ending = "failed"
+)
+
+// Cleanup is how putting the settings back went.
+type Cleanup struct {
+	Restored bool `json:"restored"`
+	// Kept holds settings left changed because traffic stopped without them.
+	Kept    Settings `json:"kept,omitempty"`
+	Problem string   `json:"problem,omitempty"`
+}
+
+// LogLine is one kernel message about a device, without its prefix.
+type LogLine struct {
+	Text         string   `json:"text"`
+	Uptime       *Seconds `json:"uptime_seconds,omitempty"`
+	PreviousBoot bool     `json:"previous_boot,omitempty"`
+	Repeats      int      `json:"repeats,omitempty"` // further like lines that were not kept
+	Source       Source   `json:"source,omitzero"`
+}
+
+// Source is the place in pasted text that an observation came from.
+type Source struct {
+	File string `json:"file,omitempty"`
+	Line int    `json:"line"`
+}

@@ -1,0 +1,207 @@
+package record
+
+// Direction is which way the payload goes, seen from this host.
+type Direction string
+
+// The directions.
+const (
+	Send    Direction = "send"
+	Receive Direction = "receive"
+)
+
+// Family is an IP version.
+type Family string
+
+// The IP versions.
+const (
+	IPv4 Family = "ipv4"
+	IPv6 Family = "ipv6"
+)
+
+// Headers is the size of the IP and TCP headers without options: the
+// difference between an MTU and the TCP_MAXSEG value that imitates it.
+func (f Family) Headers() int {
+	if f == IPv6 {
+		return 60
+	}
+	return 40
+}
+
+// Load is the traffic that one trial asks for. It is comparable.
+type Load struct {
+	Direction Direction `json:"direction"`
+	Streams   int       `json:"streams,omitempty"` // 0 means 1
+	// MaxSeg is the TCP_MAXSEG value, which includes the room for TCP options.
+	MaxSeg   int  `json:"max_seg,omitempty"`
+	ZeroCopy bool `json:"zerocopy,omitempty"`
+	// Family is empty for the peer's usual address.
+	Family Family `json:"family,omitempty"`
+	// Pace caps the payload rate of all streams together.
+	Pace Rate `json:"pace_bits_per_second,omitempty"`
+	// FillQueue asks for a loss-based congestion control, which fills the
+	// queue at the bottleneck where BBR would keep it short.
+	FillQueue bool `json:"fill_queue,omitempty"`
+	// Time measures for that long after the warm-up, and Bytes moves that much
+	// payload. With neither, the trial adapts its length to the path.
+	Time  Seconds `json:"time_seconds,omitempty"`
+	Bytes Bytes   `json:"byte_limit,omitempty"`
+}
+
+// Outcome is how a transfer went. A stall is a result, not an error.
+type Outcome string
+
+// The outcomes.
+const (
+	Flowed  Outcome = "flowed"
+	Stalled Outcome = "stalled" // nothing was delivered for the last part of the trial
+	Cut     Outcome = "cut"     // the peer or a data limit ended it early
+)
+
+// Transfer is what the sockets of one trial reported, summed over its streams.
+type Transfer struct {
+	Outcome Outcome `json:"outcome"`
+	// Goodput is Delivered over Measured: payload that arrived, after the warm-up.
+	Goodput   Rate    `json:"bits_per_second"`
+	Delivered Bytes   `json:"delivered_bytes,omitempty"`
+	Measured  Seconds `json:"measured_seconds,omitempty"`
+	Warmup    Seconds `json:"warmup_seconds,omitempty"`
+	// Slices is the goodput of equal, consecutive parts of Measured.
+	Slices []Rate `json:"slices,omitempty"`
+	// Total is all the payload that the trial put on the path, warm-up included.
+	Total Bytes `json:"total_bytes,omitempty"`
+	// Loss covers Measured. WholeLoss covers the warm-up too, and so includes
+	// the overshoot of slow start. Each is nil if the sender's count is unknown.
+	Loss      *Loss `json:"loss,omitempty"`
+	WholeLoss *Loss `json:"whole_loss,omitempty"`
+
+	Family  Family  `json:"family,omitempty"`
+	MSS     int     `json:"mss,omitempty"`          // payload bytes in a full segment
+	Headers int     `json:"header_bytes,omitempty"` // IP and TCP headers with the options in use
+	RTT     Seconds `json:"rtt_seconds,omitempty"`  // smoothed, under load
+	MinRTT  Seconds `json:"min_rtt_seconds,omitempty"`
+
+	Congestion string `json:"congestion_control,omitempty"`
+	Cwnd       int    `json:"cwnd,omitempty"` // in segments
+	// Window is the receiver's advertised window, and Buffer the size of our
+	// socket's buffer in the trial's direction, each for one stream at the end.
+	Window Bytes `json:"window_bytes,omitempty"`
+	Buffer Bytes `json:"buffer_bytes,omitempty"`
+	// Shares of Measured in which our sender waited for the receiver's window,
+	// waited for its own buffer, or had been given nothing to send.
+	WindowLimited *float64 `json:"window_limited_share,omitempty"`
+	BufferLimited *float64 `json:"buffer_limited_share,omitempty"`
+	Starved       *float64 `json:"starved_share,omitempty"`
+
+	// OwnCPU and PeerCPU are the cores that each end's test program kept busy: 1 is one core.
+	OwnCPU  *float64 `json:"own_cpu,omitempty"`
+	PeerCPU *float64 `json:"peer_cpu,omitempty"`
+	// Remark is anything odd that the peer did, such as answering early.
+	Remark string `json:"remark,omitempty"`
+}
+
+// Loss is a sender's count of payload bytes. Sent includes Retransmitted.
+type Loss struct {
+	Sent          Bytes `json:"sent_bytes"`
+	Retransmitted Bytes `json:"retransmitted_bytes"`
+	// Spurious is the part of Retransmitted that the receiver already had.
+	Spurious Bytes `json:"spurious_bytes,omitempty"`
+}
+
+// Share is retransmitted over sent, or nil if nothing is known to have been sent.
+func (l *Loss) Share() *float64 {
+	if l == nil || l.Sent <= 0 {
+		return nil
+	}
+	return new(min(1, float64(l.Retransmitted)/float64(l.Sent)))
+}
+
+// Step names the part of an investigation that asked for a trial.
+type Step string
+
+// Probe is a trial as planned.
+type Probe struct {
+	Step Step `json:"step,omitempty"`
+	// Changes are made to Device, or to the port if that is empty, on top of
+	// the settings that the run began with.
+	Device  string   `json:"device,omitempty"`
+	Changes Settings `json:"changes,omitempty"`
+	Load    Load     `json:"load"`
+	Capture bool     `json:"capture,omitempty"` // watch the connection's headers
+	Point   Value    `json:"point,omitempty"`   // the swept value, in a sweep
+}
+
+// Trial is one transfer on a new connection, with what was read around it.
+type Trial struct {
+	Probe
+	Transfer
+	At Seconds `json:"at_seconds,omitempty"` // since the run began
+	// Actual is every setting that read back differently from the start,
+	// including those that a change dragged along or the driver rounded.
+	Actual Settings `json:"actual,omitempty"`
+	// Counters holds the port's counters that rose during the trial.
+	Counters Counters  `json:"counters,omitempty"`
+	Around   *Around   `json:"around,omitempty"`
+	Segments *Segments `json:"segments,omitempty"`
+	Source   Source    `json:"source,omitzero"`
+}
+
+// Around is the state of the host while a trial was measured.
+type Around struct {
+	// Shares of time from 0 to 1: the busiest core, the mean of all cores, the
+	// most that one core spent on interrupts, and what a hypervisor withheld.
+	BusiestCore float64 `json:"busiest_core"`
+	AllCores    float64 `json:"all_cores"`
+	Interrupts  float64 `json:"interrupts"`
+	Stolen      float64 `json:"stolen,omitempty"`
+	// Backlog is the share of samples in which packets waited in the port's qdisc.
+	Backlog float64 `json:"backlog_share"`
+	// Others is the rate of traffic on the port, in the trial's direction, that was not ours.
+	Others Rate `json:"other_bits_per_second,omitempty"`
+}
+
+// Refusal is a probe that could not be carried out.
+type Refusal struct {
+	Probe
+	Why string `json:"why"`
+	// Outage is set if the change was made, but the link or the peer did not come back.
+	Outage bool `json:"outage,omitempty"`
+}
+
+// Segments sets the packets that were handed to the driver against the
+// segments that the receiver never got. Only first transmissions count.
+type Segments struct {
+	// Unavailable says why nothing could be captured; the rest is then empty.
+	Unavailable string `json:"unavailable,omitempty"`
+	// Segments of TSO packets by their position, and packets that were not offloaded.
+	First  Tally `json:"first"`
+	Middle Tally `json:"middle"`
+	Last   Tally `json:"last"`
+	Plain  Tally `json:"plain"`
+	// Damaged TSO packets lost at least one segment; Whole ones lost them all.
+	Damaged int         `json:"damaged_packets"`
+	Whole   int         `json:"wholly_lost_packets"`
+	BySize  []SizeTally `json:"by_size,omitempty"` // ascending
+}
+
+// Tally counts segments.
+type Tally struct {
+	Sent int `json:"sent"`
+	Lost int `json:"lost"`
+}
+
+// Share is lost over sent, or 0 if none were sent.
+func (t Tally) Share() float64 { return float64(t.Lost) / float64(max(t.Sent, 1)) }
+
+// SizeTally counts the segments of all packets that held Size segments.
+type SizeTally struct {
+	Size int `json:"segments_per_packet"`
+	Tally
+}
+
+// Largest is the most segments that one captured packet held.
+func (s *Segments) Largest() int {
+	if s == nil || len(s.BySize) == 0 {
+		return 0
+	}
+	return s.BySize[len(s.BySize)-1].Size
+}

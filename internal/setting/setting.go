@@ -1,0 +1,121 @@
+// Package setting is the table of everything that nicsleuth can change: what
+// each setting is called, which values it takes and whether changing it can
+// drop the link. It is pure; package nic talks to the kernel.
+package setting
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// Family is the kernel interface through which a setting is changed.
+type Family int
+
+// The families.
+const (
+	Feature       Family = iota // ethtool -K
+	LinkAttribute               // ip link set
+	Ring                        // ethtool -G
+	Coalesce                    // ethtool -C
+	Pause                       // ethtool -A
+	Energy                      // ethtool --set-eee
+	ASPM                        // sysfs, under the PCI device
+	Latency                     // /dev/cpu_dma_latency, in µs: the host's, and only while held open
+)
+
+// Setting is one row of the table.
+type Setting struct {
+	Name   record.SettingName
+	Family Family
+	Title  string // for people
+	Key    string // the name within its family, where that is not Name
+	Group  string // ethtool's short name for this feature and its kin
+	// Min and Max bound a number. A switch has neither.
+	Min, Max int
+	// DropsLink is set if common drivers reset or renegotiate on a change.
+	DropsLink bool
+}
+
+// All lists the table.
+func All() []Setting { return slices.Clone(table) }
+
+// Find looks a setting up by its exact name.
+func Find(name record.SettingName) (Setting, bool) {
+	i := slices.IndexFunc(table, func(s Setting) bool { return s.Name == name })
+	if i < 0 {
+		return Setting{}, false
+	}
+	return table[i], true
+}
+
+// Resolve turns what a user typed into settings. It takes a name from the
+// table, its spelling in ip(8), or one of ethtool's short names, which may
+// stand for several features.
+func Resolve(word string) ([]Setting, error) {
+	var found []Setting
+	names := make([]string, len(table))
+	for i, s := range table {
+		names[i] = string(s.Name)
+		if word == names[i] || word != "" && (word == s.Group || s.Family == LinkAttribute && word == s.Key) {
+			found = append(found, s)
+		}
+	}
+	if found == nil {
+		return nil, fmt.Errorf("unknown setting %q; use tso, gso, sg, tx, gro or one of: %s", word, strings.Join(names, ", "))
+	}
+	return found, nil
+}
+
+// Word is the setting's name within its family.
+func (s Setting) Word() string { return cmp.Or(s.Key, string(s.Name)) }
+
+// Numeric reports whether the setting is a number rather than a switch.
+func (s Setting) Numeric() bool { return s.Max > 0 }
+
+// Check returns an error unless v is a value of s in its one canonical spelling.
+func (s Setting) Check(v record.Value) error {
+	if !s.Numeric() {
+		if v != record.On && v != record.Off {
+			return fmt.Errorf("%s is on or off, not %q", s.Name, v)
+		}
+		return nil
+	}
+	if n, ok := v.Int(); !ok || n < s.Min || n > s.Max || record.Number(n) != v {
+		return fmt.Errorf("%s takes a whole number from %d to %d, not %q", s.Name, s.Min, s.Max, v)
+	}
+	return nil
+}
+
+// Check validates every name and value against the table.
+func Check(settings record.Settings) error {
+	for _, name := range settings.Names() {
+		s, ok := Find(name)
+		if !ok {
+			return fmt.Errorf("unknown setting %q", name)
+		}
+		if err := s.Check(settings[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DropsLink reports whether making these changes can drop the link.
+func DropsLink(settings record.Settings) bool {
+	return slices.ContainsFunc(table, func(s Setting) bool { return s.DropsLink && settings[s.Name] != "" })
+}
+
+// Describe writes changes for people: "TSO off, TX ring 1024".
+func Describe(settings record.Settings) string {
+	var parts []string
+	for _, s := range table {
+		if v, ok := settings[s.Name]; ok {
+			parts = append(parts, s.Title+" "+string(v))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

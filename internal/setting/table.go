@@ -1,0 +1,101 @@
+package setting
+
+import "github.com/nicsleuth/nicsleuth/internal/record"
+
+// The settings that code refers to by name. Features have the kernel's names.
+const (
+	TSO4          record.SettingName = "tx-tcp-segmentation"
+	TSO6          record.SettingName = "tx-tcp6-segmentation"
+	GSO           record.SettingName = "tx-generic-segmentation"
+	ScatterGather record.SettingName = "tx-scatter-gather"
+	ChecksumAny   record.SettingName = "tx-checksum-ip-generic"
+	Checksum4     record.SettingName = "tx-checksum-ipv4"
+	Checksum6     record.SettingName = "tx-checksum-ipv6"
+	TunnelTSO     record.SettingName = "tx-udp_tnl-segmentation"
+	TunnelCsumTSO record.SettingName = "tx-udp_tnl-csum-segmentation"
+	GRETSO        record.SettingName = "tx-gre-segmentation"
+	GRECsumTSO    record.SettingName = "tx-gre-csum-segmentation"
+	IPIP4TSO      record.SettingName = "tx-ipxip4-segmentation"
+	IPIP6TSO      record.SettingName = "tx-ipxip6-segmentation"
+	TxVLAN        record.SettingName = "tx-vlan-hw-insert"
+	RxVLAN        record.SettingName = "rx-vlan-hw-parse"
+	GRO           record.SettingName = "rx-gro"
+	HardwareGRO   record.SettingName = "rx-gro-hw"
+	LRO           record.SettingName = "rx-lro"
+	RxChecksum    record.SettingName = "rx-checksum"
+	GSOMaxSegs    record.SettingName = "gso-max-segs"
+	GSOMaxSize    record.SettingName = "gso-max-size"
+	MTU           record.SettingName = "mtu"
+	TxRing        record.SettingName = "tx-ring"
+	RxRing        record.SettingName = "rx-ring"
+	RxUsecs       record.SettingName = "rx-usecs"
+	TxUsecs       record.SettingName = "tx-usecs"
+	RxFrames      record.SettingName = "rx-frames"
+	TxFrames      record.SettingName = "tx-frames"
+	AdaptiveRx    record.SettingName = "adaptive-rx"
+	AdaptiveTx    record.SettingName = "adaptive-tx"
+	PauseAutoneg  record.SettingName = "pause-autoneg"
+	PauseRx       record.SettingName = "pause-rx"
+	PauseTx       record.SettingName = "pause-tx"
+	EEE           record.SettingName = "eee"
+	ASPML0s       record.SettingName = "aspm-l0s"
+	ASPML1        record.SettingName = "aspm-l1"
+	ASPML11       record.SettingName = "aspm-l1.1"
+	ASPML12       record.SettingName = "aspm-l1.2"
+	PCIPML11      record.SettingName = "pcipm-l1.1"
+	PCIPML12      record.SettingName = "pcipm-l1.2"
+	CPULatency    record.SettingName = "cpu-latency"
+)
+
+// table is the one list of settings. ASPM's L1 comes before its substates,
+// which is the order in which they must be restored.
+var table = []Setting{
+	{Name: TSO4, Family: Feature, Title: "TSO", Group: "tso"},
+	{Name: TSO6, Family: Feature, Title: "IPv6 TSO", Group: "tso"},
+	{Name: GSO, Family: Feature, Title: "GSO", Group: "gso"},
+	{Name: ScatterGather, Family: Feature, Title: "scatter-gather", Group: "sg"},
+	{Name: ChecksumAny, Family: Feature, Title: "TX checksum", Group: "tx"},
+	{Name: Checksum4, Family: Feature, Title: "IPv4 TX checksum", Group: "tx"},
+	{Name: Checksum6, Family: Feature, Title: "IPv6 TX checksum", Group: "tx"},
+	{Name: TunnelTSO, Family: Feature, Title: "UDP tunnel TSO"},
+	{Name: TunnelCsumTSO, Family: Feature, Title: "checksummed UDP tunnel TSO"},
+	{Name: GRETSO, Family: Feature, Title: "GRE TSO"},
+	{Name: GRECsumTSO, Family: Feature, Title: "checksummed GRE TSO"},
+	{Name: IPIP4TSO, Family: Feature, Title: "IP-in-IPv4 TSO"},
+	{Name: IPIP6TSO, Family: Feature, Title: "IP-in-IPv6 TSO"},
+	{Name: TxVLAN, Family: Feature, Title: "VLAN tag insertion", Group: "txvlan", DropsLink: true},
+	{Name: RxVLAN, Family: Feature, Title: "VLAN tag stripping", Group: "rxvlan", DropsLink: true},
+	{Name: GRO, Family: Feature, Title: "GRO", Group: "gro"},
+	{Name: HardwareGRO, Family: Feature, Title: "hardware GRO", DropsLink: true},
+	{Name: LRO, Family: Feature, Title: "LRO", Group: "lro", DropsLink: true},
+	{Name: RxChecksum, Family: Feature, Title: "RX checksum", Group: "rx", DropsLink: true},
+
+	{Name: GSOMaxSegs, Family: LinkAttribute, Key: "gso_max_segs", Title: "TSO segment limit", Min: 1, Max: 65535},
+	{Name: GSOMaxSize, Family: LinkAttribute, Key: "gso_max_size", Title: "TSO size limit", Min: 512, Max: 524280},
+	{Name: MTU, Family: LinkAttribute, Key: "mtu", Title: "MTU", Min: 68, Max: 65535, DropsLink: true},
+
+	{Name: TxRing, Family: Ring, Key: "tx", Title: "TX ring", Min: 1, Max: 1 << 20, DropsLink: true},
+	{Name: RxRing, Family: Ring, Key: "rx", Title: "RX ring", Min: 1, Max: 1 << 20, DropsLink: true},
+
+	{Name: AdaptiveRx, Family: Coalesce, Title: "adaptive RX coalescing"},
+	{Name: AdaptiveTx, Family: Coalesce, Title: "adaptive TX coalescing"},
+	{Name: RxUsecs, Family: Coalesce, Title: "rx-usecs", Max: 1 << 20},
+	{Name: TxUsecs, Family: Coalesce, Title: "tx-usecs", Max: 1 << 20},
+	{Name: RxFrames, Family: Coalesce, Title: "rx-frames", Max: 1 << 20},
+	{Name: TxFrames, Family: Coalesce, Title: "tx-frames", Max: 1 << 20},
+
+	{Name: PauseAutoneg, Family: Pause, Key: "autoneg", Title: "pause negotiation", DropsLink: true},
+	{Name: PauseRx, Family: Pause, Key: "rx", Title: "RX pause", DropsLink: true},
+	{Name: PauseTx, Family: Pause, Key: "tx", Title: "TX pause", DropsLink: true},
+
+	{Name: EEE, Family: Energy, Title: "EEE", DropsLink: true},
+
+	{Name: ASPML0s, Family: ASPM, Key: "l0s_aspm", Title: "ASPM L0s"},
+	{Name: ASPML1, Family: ASPM, Key: "l1_aspm", Title: "ASPM L1"},
+	{Name: ASPML11, Family: ASPM, Key: "l1_1_aspm", Title: "ASPM L1.1"},
+	{Name: ASPML12, Family: ASPM, Key: "l1_2_aspm", Title: "ASPM L1.2"},
+	{Name: PCIPML11, Family: ASPM, Key: "l1_1_pcipm", Title: "PCI-PM L1.1"},
+	{Name: PCIPML12, Family: ASPM, Key: "l1_2_pcipm", Title: "PCI-PM L1.2"},
+
+	{Name: CPULatency, Family: Latency, Title: "CPU wake-up latency", Max: 2_000_000_000},
+}
