@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+
+	"github.com/nicsleuth/nicsleuth/internal/plaintext"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report"
+	"github.com/nicsleuth/nicsleuth/internal/store"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// resultJSON is what --json prints for a run. Fields may be added, never changed.
+type resultJSON struct {
+	verdict.Result
+	*measureJSON
+	*sweepJSON
+	SavedRun string            `json:"saved_run,omitempty"`
+	Seconds  record.Seconds    `json:"seconds"`
+	DataUsed record.Bytes      `json:"data_bytes"`
+	Ending   record.Ending     `json:"ending,omitempty"`
+	Failure  string            `json:"failure,omitempty"`
+	Emulated *record.Emulation `json:"emulated,omitempty"`
+	Cleanup  *record.Cleanup   `json:"cleanup,omitempty"`
+	Devices  []record.Device   `json:"devices,omitempty"`
+	Refusals []record.Refusal  `json:"refusals,omitempty"`
+	Unread   []string          `json:"unread,omitempty"`
+}
+
+type measureJSON struct {
+	record.Trial
+	Share      *float64    `json:"retransmitted_share"`
+	LinkAllows record.Rate `json:"link_allows_bits_per_second,omitempty"`
+}
+
+type sweepJSON struct {
+	Setting record.SettingName `json:"setting"`
+	Points  []verdict.Point    `json:"points"`
+}
+
+func newResultJSON(run *record.Run, result *verdict.Result, savedAt string) resultJSON {
+	out := resultJSON{
+		Result: *result, SavedRun: savedAt, Seconds: run.Elapsed, DataUsed: run.DataUsed(),
+		Ending: run.Ending, Failure: run.Failure, Emulated: run.Emulated, Cleanup: run.Cleanup,
+		Devices: run.Devices, Refusals: run.Refusals, Unread: run.Unread,
+	}
+	// Scripts loop over these, so none is ever null.
+	out.Findings = append([]verdict.Finding{}, out.Findings...)
+	out.RuledOut = append([]verdict.Reason{}, out.RuledOut...)
+	out.NotTested = append([]verdict.Reason{}, out.NotTested...)
+	if run.Kind == record.KindMeasure && len(run.Trials) > 0 {
+		trial := run.Trials[0]
+		out.measureJSON = &measureJSON{trial, trial.Loss.Share(), run.LinkAllows(trial.Transfer)}
+	}
+	if sweep := run.Options.Sweep; sweep != nil {
+		out.sweepJSON = &sweepJSON{sweep.Setting, []verdict.Point{}}
+		if len(result.Curves) > 0 {
+			out.Points = append(out.Points, result.Curves[0].Points...)
+		}
+	}
+	return out
+}
+
+// printResult prints a run's result as JSON or for the terminal. savedAt is
+// the run's file, or empty if it has none.
+func (a *app) printResult(run *record.Run, result *verdict.Result, savedAt string) error {
+	if a.json {
+		return printJSON(a, newResultJSON(run, result, savedAt))
+	}
+	options := viewOptions(a.Out, savedAt)
+	options.JustSaved = savedAt != ""
+	_, err := io.WriteString(a.Out, report.Text(run, result, options))
+	return fail(exitUnknown, err)
+}
+
+// viewOptions suits the terminal view to where it goes.
+func viewOptions(out io.Writer, path string) report.Options {
+	width, onTerminal := terminalWidth(out)
+	latest, _ := store.Latest(store.Dir()) // with no saved run, path is not the latest
+	return report.Options{
+		Width: width, Colour: onTerminal && os.Getenv("NO_COLOR") == "",
+		Path: path, Latest: path == latest,
+	}
+}
+
+// terminalWidth reports whether w is a terminal that understands escape codes.
+// A serial console has a width of 0.
+func terminalWidth(w io.Writer) (width int, ok bool) {
+	f, ok := w.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	width, _, err := term.GetSize(int(f.Fd()))
+	if err != nil {
+		return 0, false
+	}
+	return width, os.Getenv("TERM") != "dumb"
+}
+
+// progress gives a line on standard error that show overwrites and done
+// erases. Both do nothing unless that is a terminal, and are safe to call
+// from any goroutine and in any order.
+func (a *app) progress() (show func(text string), done func()) {
+	var mu sync.Mutex
+	var shown string
+	show = func(text string) {
+		mu.Lock()
+		defer mu.Unlock()
+		width, ok := terminalWidth(a.Err)
+		if !ok || text == shown {
+			return
+		}
+		if width == 0 {
+			width = 80
+		}
+		shown = text
+		// A line that wrapped could not be erased.
+		fmt.Fprint(a.Err, "\r"+ansi.EraseEntireLine+ansi.Truncate(plaintext.Line(text), width-1, "…"))
+	}
+	return show, func() { show("") }
+}

@@ -1,0 +1,67 @@
+// Package report renders a run and its result for people. It is pure, and it
+// knows no rule of diagnosis: what it says comes from the result.
+package report
+
+import (
+	"github.com/nicsleuth/nicsleuth/internal/plaintext"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/rewrite"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// Options say how the terminal view is shown. The other formats need none.
+type Options struct {
+	Width  int // of the terminal; 0 means 80, which is also the most that is used
+	Colour bool
+	// Path is the run's file, if it has one. Latest is set if commands find
+	// that file without being given it, and JustSaved if the user has yet to hear of it.
+	Path      string
+	Latest    bool
+	JustSaved bool
+}
+
+// subject is what a report is about. Every string in it is safe on one line.
+type subject struct {
+	run    *record.Run
+	result *verdict.Result
+}
+
+func newSubject(run *record.Run, result *verdict.Result) subject {
+	return subject{rewrite.Strings(run, plaintext.Line), rewrite.Strings(result, plaintext.Line)}
+}
+
+// device is the one that the report is about: the first finding's, or else
+// the port. It is an empty device if the run knows none.
+func (s subject) device() *record.Device {
+	for _, f := range s.result.Findings {
+		if d := s.run.Device(f.Interface); d != nil {
+			return d
+		}
+	}
+	if port := s.run.Port(); port != nil {
+		return port
+	}
+	return &record.Device{}
+}
+
+// story is the measurements that tell the story, or all if none is marked.
+func (s subject) story() (rows []verdict.Measurement) {
+	for _, m := range s.result.Measurements {
+		if m.Main {
+			rows = append(rows, m)
+		}
+	}
+	if rows == nil {
+		return s.result.Measurements
+	}
+	return rows
+}
+
+// forDriver reports whether a driver's maintainers could act on a finding.
+func forDriver(f verdict.Finding) bool {
+	switch f.Cause {
+	case verdict.Cable, verdict.Duplex, verdict.LinkSpeed, verdict.Bus:
+		return false
+	}
+	return f.Cause.InNIC()
+}

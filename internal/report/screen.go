@@ -1,0 +1,106 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/layout"
+)
+
+const fullWidth = 80
+
+// The styles use the terminal's own palette, which suits its background.
+var (
+	bold   = lipgloss.NewStyle().Bold(true)
+	faint  = lipgloss.NewStyle().Faint(true)
+	red    = lipgloss.NewStyle().Foreground(lipgloss.Red)
+	green  = lipgloss.NewStyle().Foreground(lipgloss.Green)
+	yellow = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	cyan   = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
+	alarm  = red.Bold(true)
+)
+
+// screen collects the lines of a terminal view.
+type screen struct {
+	width  int
+	colour bool
+	lines  []string
+}
+
+func newScreen(o Options) screen {
+	return screen{width: min(max(cmp.Or(o.Width, fullWidth), 40), fullWidth), colour: o.Colour}
+}
+
+func (s *screen) String() string {
+	return strings.TrimRight(strings.Join(s.lines, "\n"), "\n") + "\n"
+}
+
+func (s *screen) paint(style lipgloss.Style, text string) string {
+	if !s.colour || text == "" {
+		return text
+	}
+	return style.Render(text)
+}
+
+func (s *screen) add(lines ...string) { s.lines = append(s.lines, lines...) }
+
+// gap ends a paragraph.
+func (s *screen) gap() {
+	if len(s.lines) > 0 && s.lines[len(s.lines)-1] != "" {
+		s.add("")
+	}
+}
+
+func (s *screen) wrap(lead, text string) {
+	if text != "" {
+		s.add(layout.Wrap(lead, text, s.width)...)
+	}
+}
+
+func (s *screen) styled(style lipgloss.Style, text string) {
+	if text == "" {
+		return
+	}
+	for _, line := range layout.Wrap("", text, s.width) {
+		s.add(s.paint(style, line))
+	}
+}
+
+func (s *screen) label(name string) string { return "  " + s.paint(faint, layout.Left(name, 12)) }
+
+// item adds texts under one label.
+func (s *screen) item(name string, texts ...string) {
+	for _, text := range present(texts...) {
+		s.wrap(s.label(name), text)
+		name = ""
+	}
+}
+
+// commands adds commands under one label. They are never wrapped, so that they can be copied.
+func (s *screen) commands(name string, commands ...string) {
+	for _, command := range present(commands...) {
+		s.add(s.label(name) + s.paint(cyan, command))
+		name = ""
+	}
+}
+
+// cells scales a rate to a bar of the given width that top fills.
+func cells(r, top record.Rate, width int) int {
+	if part := float64(r / top); part > 0 {
+		return int(math.Round(min(part, 1) * float64(width)))
+	}
+	return 0
+}
+
+// bar draws a rate in half cells, the finest that the Linux console's font has.
+func bar(r, top record.Rate, width int) string {
+	halves := cells(r, top, 2*width)
+	if r > 0 {
+		halves = max(halves, 1)
+	}
+	return strings.Repeat("█", halves/2) + strings.Repeat("▌", halves%2)
+}

@@ -1,0 +1,236 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/plaintext"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/layout"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// terminal is the view of one run.
+type terminal struct {
+	subject
+	screen
+	options Options
+}
+
+// Text is the terminal view of any kind of run: the answer first, on one screen.
+func Text(run *record.Run, result *verdict.Result, o Options) string {
+	t := &terminal{newSubject(run, result), newScreen(o), o}
+	t.heading()
+	switch run.Kind {
+	case record.KindMeasure:
+		t.measurement()
+	case record.KindSweep:
+		t.sweep()
+	default:
+		t.answer()
+		t.bars()
+		t.sawtooth()
+		t.gap()
+		t.reasons()
+		t.actions()
+	}
+	t.footer()
+	return t.String()
+}
+
+// measured reports whether the run sent traffic of its own.
+func (s subject) measured() bool {
+	return s.run.Kind != record.KindInspect && s.run.Kind != record.KindPaste
+}
+
+func (t *terminal) heading() {
+	mark := t.paint(yellow, emulation(t.run))
+	describe := func(d *record.Device) []string {
+		return []string{t.paint(bold, d.Name), t.hardware(d), linkMode(d.Link)}
+	}
+	var rows [][]string
+	if t.measured() {
+		row := describe(cmp.Or(t.run.Port(), &record.Device{}))
+		if len(t.run.Devices) > 1 {
+			row = append(row, "via "+t.run.Devices[0].Name)
+		}
+		if t.run.Peer != nil {
+			row = append(row, "→  "+t.run.Peer.Name)
+		}
+		rows = append(rows, append(row, mark))
+	} else {
+		for i := range t.run.Devices {
+			d := &t.run.Devices[i]
+			rows = append(rows, append(describe(d), ifSet("MTU %d", d.MTU), ifSet("in %s", d.Master), mark))
+		}
+	}
+	for _, row := range rows {
+		if row = present(row...); len(row) > 0 {
+			t.add(layout.Fill("", row, "  ", t.width)...)
+		}
+	}
+	t.gap()
+}
+
+// answer gives the findings, or the summary where there is no fault to name.
+func (t *terminal) answer() {
+	if t.result.Verdict != verdict.Fault || len(t.result.Findings) == 0 {
+		t.styled(bold, t.result.Summary)
+		t.gap()
+	}
+	for _, f := range t.result.Findings {
+		t.finding(f)
+		t.gap()
+	}
+}
+
+func (t *terminal) finding(f verdict.Finding) {
+	headline := f.Headline
+	if !t.measured() && len(t.run.Devices) > 1 && !strings.Contains(headline, f.Interface) {
+		headline = f.Interface + ": " + headline
+	}
+	t.styled(bold, cmp.Or(headline, f.Cause.Title()))
+	style := yellow
+	if f.Strength == verdict.Confirmed {
+		style = red
+	}
+	strength := t.paint(style, string(f.Strength))
+	if last := len(t.lines) - 1; last >= 0 && layout.Width(t.lines[last])+3+len(f.Strength) <= t.width {
+		t.lines[last] += "   " + strength
+	} else {
+		t.add(strength)
+	}
+	if t.measured() {
+		// The bars need the room, and a report has all the evidence.
+		t.wrap("", join(" ", append([]string{f.Summary}, f.Evidence[:min(len(f.Evidence), 1)]...)...))
+		return
+	}
+	t.wrap("", f.Summary)
+	for _, e := range f.Evidence {
+		t.wrap("  - ", e)
+	}
+	t.item("Seen in", cited(f.Lines))
+	t.remedy(f)
+}
+
+// remedy gives what to do about a finding with stock tools.
+func (t *terminal) remedy(f verdict.Finding) {
+	if f.Remedy != nil {
+		t.commands(remedyLabel(f), f.Remedy.Commands...)
+	}
+	t.item("Advice", f.Advice)
+	if f.Known != nil {
+		t.item("Known fault", f.Known.Title, f.Known.Source)
+	}
+}
+
+func remedyLabel(f verdict.Finding) string {
+	switch {
+	case f.Strength == verdict.Possible:
+		return "Try"
+	case f.Remedy.Kind == verdict.Partial:
+		return "Partial fix"
+	case f.Remedy.Kind == verdict.Workaround:
+		return "Workaround"
+	}
+	return "Fix"
+}
+
+func (t *terminal) reasons() {
+	titles := func(reasons []verdict.Reason) string {
+		var names []string
+		for _, r := range reasons {
+			if !slices.Contains(names, r.Cause.Title()) {
+				names = append(names, r.Cause.Title())
+			}
+		}
+		return strings.Join(names, ", ")
+	}
+	t.item("Ruled out", titles(t.result.RuledOut))
+	t.item("Not tested", titles(t.result.NotTested))
+	t.item("Not read", slices.Clone(t.run.Unread)...)
+	t.item("Note", slices.Clone(t.result.Notes)...)
+}
+
+func (t *terminal) actions() {
+	findings := t.result.Findings
+	if t.measured() {
+		for _, f := range findings {
+			t.remedy(f)
+		}
+	}
+	fixable := slices.ContainsFunc(findings, func(f verdict.Finding) bool {
+		return f.Strength != verdict.Possible && f.Remedy != nil && len(f.Remedy.Settings) > 0
+	})
+	if fixable && t.run.Emulated == nil && t.run.Kind != record.KindPaste {
+		t.commands("Apply it", t.aboutRun("sudo nicsleuth fix --persist"))
+	}
+	next := t.result.Next
+	for _, r := range t.result.NotTested {
+		next = cmp.Or(next, r.Command)
+	}
+	// Nobody should be sent on to more tests when the fault is found and cured.
+	if t.result.Next != "" || !t.cured() {
+		t.commands("Next", next)
+	}
+	if t.result.Verdict == verdict.Fault && slices.ContainsFunc(findings, forDriver) {
+		t.commands("Report it", t.aboutRun("nicsleuth report --format mail"))
+	}
+}
+
+func (t *terminal) cured() bool {
+	return slices.ContainsFunc(t.result.Findings, func(f verdict.Finding) bool {
+		return f.Strength == verdict.Confirmed && f.Remedy != nil && f.Remedy.Kind != verdict.Partial
+	})
+}
+
+// aboutRun completes a command that takes this run. It is empty if the run has no file.
+func (t *terminal) aboutRun(command string) string {
+	if t.options.Path == "" {
+		return ""
+	}
+	return command + when(!t.options.Latest, " "+plaintext.Shell(t.options.Path))
+}
+
+func (t *terminal) footer() {
+	t.gap()
+	if t.measured() {
+		if !strings.Contains(t.result.Summary, cmp.Or(t.run.Failure, "\n")) || t.run.Kind != record.KindDiagnose {
+			t.styled(yellow, ending(t.run))
+		}
+		state, alarming := cleanup(t.run)
+		if alarming {
+			t.styled(alarm, state)
+			if !t.run.Cleanup.Restored && t.run.Emulated == nil {
+				t.commands("Restore", "sudo nicsleuth restore")
+			}
+		}
+		cost := join(", ", duration(t.run.Elapsed), ifSet("%v of traffic", t.run.DataUsed()))
+		t.wrap("", join(" ", when(!alarming && t.run.Kind != record.KindMeasure, state), sentence(cost)))
+	}
+	if t.options.JustSaved {
+		t.add(t.paint(faint, "Saved as "+plaintext.Line(t.options.Path)))
+	}
+}
+
+// measurement is the view of `measure`.
+func (t *terminal) measurement() {
+	for _, trial := range t.run.Trials {
+		goodput := t.paint(bold, trial.Goodput.String())
+		if allows := t.run.LinkAllows(trial.Transfer); allows > 0 {
+			goodput += fmt.Sprintf(", %.0f%% of the %v that the link allows", 100*trial.Goodput/allows, allows)
+		}
+		t.add(t.label("Goodput") + goodput)
+		t.item("Traffic", join(", ", string(trial.Load.Direction), count(max(trial.Load.Streams, 1), "stream"),
+			when(trial.Load.ZeroCopy, "zero-copy"), join(" in ", ifSet("%v", trial.Delivered), duration(trial.Measured))))
+		t.item("Loss", cmp.Or(ifSet("%s of the bytes sent were retransmitted", share(trial.Loss.Share())), "not known: the sender did not say"))
+		t.item("TCP", join(", ", ifSet("MSS %d", trial.MSS), trial.Congestion, ifSet("cwnd %d", trial.Cwnd)))
+		t.item("Round trip", join(", ", ifSet("%s under load", duration(trial.RTT)), ifSet("%s at best", duration(trial.MinRTT))))
+		t.item("Note", when(trial.Outcome == record.Stalled, "The transfer stalled."),
+			when(trial.Outcome == record.Cut, "The transfer ended early."), trial.Remark)
+	}
+	t.item("Refused", refused(t.run)...)
+	t.item("Note", slices.Clone(t.result.Notes)...)
+}

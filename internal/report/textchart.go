@@ -1,0 +1,165 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/layout"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// health is how a measurement looks against its ceiling. It only picks a colour.
+type health int
+
+const (
+	unjudged health = iota
+	good
+	short
+	poor
+)
+
+func healthOf(m verdict.Measurement) health {
+	switch {
+	case m.Stalled || m.Goodput < m.Ceiling/2 || m.Loss != nil && *m.Loss >= 0.02:
+		return poor
+	case m.Ceiling <= 0:
+		return unjudged
+	case m.Goodput < m.Ceiling*0.93:
+		return short
+	}
+	return good
+}
+
+func (h health) style() lipgloss.Style { return [...]lipgloss.Style{cyan, green, yellow, red}[h] }
+
+// barRoom is the width left for the column of bars, which is still empty in rows.
+func (s *screen) barRoom(rows [][]string) int {
+	room := s.width - 2
+	for _, w := range layout.Widths(rows) {
+		if w > 0 {
+			room -= w + 2
+		}
+	}
+	return min(room, 32)
+}
+
+// narrowestBar is the least room in which bars still say something.
+const narrowestBar = 6
+
+// bars draws the before-and-after chart.
+func (t *terminal) bars() {
+	story := t.story()
+	if len(story) == 0 {
+		return
+	}
+	var top, ceiling record.Rate
+	rows := [][]string{{"", "", t.paint(faint, "goodput"), ""}}
+	for _, m := range story {
+		top, ceiling = max(top, m.Goodput, m.Ceiling), cmp.Or(ceiling, m.Ceiling)
+		loss := join(", ", share(m.Loss), when(m.Stalled, "stalled"))
+		rows = append(rows, []string{m.Label, "", m.Goodput.String(), loss})
+		if loss != "" {
+			rows[0][3] = t.paint(faint, "retransmitted")
+		}
+	}
+	if ceiling > 0 {
+		rows = append(rows, []string{t.paint(faint, t.ceilingName()), "", t.paint(faint, ceiling.String())})
+	}
+	if room := t.barRoom(rows); room >= narrowestBar {
+		for i, m := range story {
+			rows[i+1][1] = t.paint(healthOf(m).style(), bar(m.Goodput, top, room))
+		}
+		if ceiling > 0 {
+			rows[len(rows)-1][1] = t.paint(faint, strings.Repeat("░", cells(ceiling, top, room)))
+		}
+	}
+	t.add(layout.Columns("  ", rows, "llr")...)
+}
+
+func (s subject) ceilingName() string {
+	if port := s.run.Port(); s.run.Options.Expect > 0 || port == nil || port.Link.Speed == 0 {
+		return "expected"
+	}
+	return "the link allows"
+}
+
+func peaks(c verdict.Curve) (values []string) {
+	for _, p := range c.Points {
+		if p.Peak {
+			values = append(values, string(p.Value))
+		}
+	}
+	return values
+}
+
+// sawtooth names the peaks of a diagnosis's curves. A report draws them.
+func (t *terminal) sawtooth() {
+	for _, c := range t.result.Curves {
+		if at := peaks(c); at != nil {
+			t.gap()
+			t.item("Peaks at", settingTitle(c.Setting)+" "+strings.Join(at, ", "))
+		}
+	}
+}
+
+// sweep is the view of `sweep`.
+func (t *terminal) sweep() {
+	t.styled(bold, t.result.Summary)
+	for _, c := range t.result.Curves {
+		t.gap()
+		t.curve(c)
+	}
+	t.gap()
+	t.item("Refused", refused(t.run)...)
+	t.item("Note", slices.Clone(t.result.Notes)...)
+	t.commands("Next", t.result.Next)
+}
+
+func (t *terminal) curve(c verdict.Curve) {
+	var top record.Rate
+	rows := [][]string{{settingTitle(c.Setting), "", "Mbit/s", "", "resent", "sent as", ""}}
+	if len(rows[0][0]) > 8 {
+		t.wrap("  ", rows[0][0]+":")
+		rows[0][0] = ""
+	}
+	for _, p := range c.Points {
+		top = max(top, p.Goodput, p.Ceiling)
+		remark := join(", ", when(p.Peak, "peak"), when(p.Stalled, "stalled"))
+		rows = append(rows, []string{string(p.Value), "", megabits(p.Goodput), margin(p.Measurement), share(p.Loss), sent(p), t.paint(bold, remark)})
+	}
+	for i, cell := range rows[0] {
+		rows[0][i] = t.paint(faint, cell)
+	}
+	room := t.barRoom(rows)
+	if room >= narrowestBar {
+		for i, p := range c.Points {
+			rows[i+1][1] = t.errorBar(p.Measurement, top, room)
+		}
+	}
+	t.add(layout.Columns("  ", rows, "rlrlr")...)
+	if room >= narrowestBar {
+		hasCeiling := slices.ContainsFunc(c.Points, func(p verdict.Point) bool { return p.Ceiling > 0 })
+		key := present("█ goodput", "▒ 95% interval", when(hasCeiling, "│ "+t.ceilingName()))
+		t.add(t.paint(faint, "  "+strings.Join(key, "   ")))
+	}
+}
+
+// errorBar is solid up to the low end of the interval and shaded to its high
+// end, with a tick at the ceiling.
+func (t *terminal) errorBar(m verdict.Measurement, top record.Rate, room int) string {
+	room-- // for the tick
+	solid := cells(m.Goodput, top, room)
+	if m.High > m.Low {
+		solid = cells(m.Low, top, room)
+	}
+	end := max(solid, cells(m.High, top, room))
+	text := t.paint(healthOf(m).style(), strings.Repeat("█", solid)+strings.Repeat("▒", end-solid))
+	if m.Ceiling > 0 {
+		text += layout.Spaces(cells(m.Ceiling, top, room)-end) + t.paint(faint, "│")
+	}
+	return text
+}
