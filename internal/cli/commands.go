@@ -6,6 +6,7 @@ import "github.com/spf13/cobra"
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		// Find a fault.
+		a.restoreCommand(), guardianCommand(),
 
 		// Look without traffic.
 

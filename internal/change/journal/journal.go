@@ -1,0 +1,220 @@
+// Package journal is the only way in which an experiment changes a setting.
+// Its invariants:
+//
+//  1. Nothing changes until the exact earlier state is on disk and a guardian
+//     process is watching.
+//  2. A journal is removed only after its state has been read back.
+//  3. Whoever writes to an interface holds its lock. The guardian shares the
+//     run's locks, so they outlive a run that is killed.
+package journal
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/nicsleuth/nicsleuth/internal/nic"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+)
+
+// ErrRefused is matched when the kernel or the driver would not make a change.
+var ErrRefused = errors.New("refused")
+
+// Journal holds a run's interfaces.
+type Journal struct {
+	dir      string
+	held     []*held
+	guardian *guardian
+	latency  *os.File
+}
+
+// held is one locked interface.
+type held struct {
+	entry
+	lock    *os.File
+	start   nic.State
+	touched []setting.Family // those that entry.Before covers
+	changed bool             // it may differ from start right now
+}
+
+// Open locks interfaces for a run, and notes their state. It writes nothing.
+func Open(stateDir string, names ...string) (*Journal, error) {
+	j := &Journal{dir: stateDir}
+	for _, name := range names {
+		if err := j.hold(name); err != nil {
+			return nil, errors.Join(err, j.Close())
+		}
+	}
+	return j, nil
+}
+
+func (j *Journal) hold(name string) (err error) {
+	h := &held{entry: entry{Schema: schema, Name: name}}
+	if h.place, err = here(); err != nil {
+		return err
+	}
+	if h.Index, err = nic.Index(name); err != nil {
+		return err
+	}
+	if h.lock, err = lock(name, h.Index); err != nil {
+		return err
+	}
+	j.held = append(j.held, h)
+	// A run that died since Recover looked must not have its changes taken for the start.
+	if _, err := os.Stat(h.path(j.dir)); err == nil {
+		if err := finish(h.path(j.dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	h.start, err = nic.Snapshot(name)
+	return err
+}
+
+// Set leaves one interface as it began but for these changes, and the others
+// as they began. It returns the settings that then differ from the start.
+func (j *Journal) Set(name string, changes record.Settings) (actual record.Settings, err error) {
+	if err := j.guardian.check(); err != nil {
+		return nil, err
+	}
+	changes = changes.With(nil)
+	latency := changes[setting.CPULatency]
+	delete(changes, setting.CPULatency)
+
+	var target *held
+	for _, h := range j.held {
+		if h.Name == name && len(changes) > 0 {
+			target = h
+		} else if err := h.putBack(); err != nil {
+			return nil, err
+		}
+	}
+	actual = record.Settings{}
+	if target != nil {
+		if actual, err = j.change(target, changes); err != nil {
+			return nil, err
+		}
+	} else if len(changes) > 0 {
+		return nil, fmt.Errorf("%s is not held by this run", name)
+	}
+	if err := j.holdLatency(latency); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	if latency != "" {
+		actual[setting.CPULatency] = latency
+	}
+	return actual, nil
+}
+
+func (j *Journal) change(h *held, changes record.Settings) (record.Settings, error) {
+	want, err := h.start.With(changes)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	if err := j.commit(h, changes); err != nil {
+		return nil, err
+	}
+	h.changed = true
+	if err := nic.Write(h.Name, want.Only(h.touched...)); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return j.Differences(h.Name)
+}
+
+// Differences reads back the settings of an interface that differ from the start.
+func (j *Journal) Differences(name string) (record.Settings, error) {
+	now, err := nic.Snapshot(name)
+	for _, h := range j.held {
+		if h.Name == name && err == nil {
+			return now.Settings().ChangedFrom(h.start.Settings()), nil
+		}
+	}
+	return nil, err
+}
+
+// commit puts the undo of these changes on disk. It covers only the families
+// that the run touches, so that a restore does not undo what the driver or an
+// administrator did meanwhile; but a reset of the device can disturb them all.
+func (j *Journal) commit(h *held, changes record.Settings) error {
+	touched := slices.Clone(h.touched)
+	for _, row := range setting.All() {
+		if (changes[row.Name] != "" || setting.DropsLink(changes)) && !slices.Contains(touched, row.Family) {
+			touched = append(touched, row.Family)
+		}
+	}
+	if len(touched) == len(h.touched) {
+		return nil
+	}
+	if j.guardian == nil {
+		g, err := startGuardian(j.dir, j.held)
+		if err != nil {
+			return fmt.Errorf("start the guardian that restores settings after a crash: %w; use --no-changes to measure only", err)
+		}
+		j.guardian = g
+	}
+	h.Before = h.start.Only(touched...)
+	if err := h.save(j.dir); err != nil {
+		return err
+	}
+	h.touched = touched
+	return nil
+}
+
+// holdLatency limits the CPUs' wake-up latency. That needs no journal: the
+// kernel drops the request when the file is closed, however we end.
+func (j *Journal) holdLatency(microseconds record.Value) (err error) {
+	if j.latency != nil {
+		j.latency.Close()
+		j.latency = nil
+	}
+	n, ok := microseconds.Int()
+	if !ok {
+		return nil
+	}
+	if j.latency, err = os.OpenFile("/dev/cpu_dma_latency", os.O_WRONLY, 0); err != nil {
+		return err
+	}
+	return binary.Write(j.latency, binary.NativeEndian, int32(n))
+}
+
+func (h *held) putBack() error {
+	if !h.changed {
+		return nil
+	}
+	err := h.restore()
+	h.changed = err != nil
+	return err
+}
+
+// Touched reports whether the run has changed anything at any time.
+func (j *Journal) Touched() bool { return j.guardian != nil }
+
+// Keep gives up on restoring: the settings stay as they are now, because
+// traffic does not flow with the earlier ones.
+func (j *Journal) Keep() {
+	for _, h := range j.held {
+		h.changed = false
+	}
+}
+
+// Close restores everything and releases the locks. A journal that could not
+// be restored stays on disk for `nicsleuth restore`.
+func (j *Journal) Close() error {
+	failed := j.holdLatency("")
+	for _, h := range j.held {
+		err := h.putBack()
+		if err == nil && h.touched != nil {
+			err = remove(h.path(j.dir))
+		}
+		failed = errors.Join(failed, err)
+	}
+	j.guardian.dismiss()
+	for _, h := range j.held {
+		h.lock.Close()
+	}
+	j.held, j.guardian = nil, nil
+	return failed
+}

@@ -1,0 +1,84 @@
+package nic
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+)
+
+type aspmPart struct{}
+
+func (aspmPart) family() setting.Family { return setting.ASPM }
+func (aspmPart) clear(s *State)         { s.ASPM = nil }
+
+func (aspmPart) read(d device, into *State) error {
+	if dir := d.sysfs(); dir != "" {
+		into.ASPM = readASPM(dir)
+	}
+	return nil
+}
+
+func (aspmPart) write(d device, from State) error {
+	dir := d.sysfs()
+	if dir == "" {
+		return errors.New("/sys does not show this interface")
+	}
+	return writeASPM(dir, from.ASPM)
+}
+
+// readASPM gives the switches that exist. An absent one is not off: the link
+// lacks that state, or the firmware and not the kernel controls it.
+func readASPM(dir string) (states record.Settings) {
+	for _, row := range setting.All() {
+		if row.Family != setting.ASPM {
+			continue
+		}
+		if v := readLine(dir, "device/link", row.Key); v == "0" || v == "1" {
+			states = states.With(record.Settings{row.Name: record.Switch(v == "1")})
+		}
+	}
+	return states
+}
+
+// writeASPM goes in the table's order, L1 before its substates, and reads each
+// switch just before writing it because L1 moves the others.
+func writeASPM(dir string, want record.Settings) (err error) {
+	for _, row := range setting.All() {
+		v, ok := want[row.Name]
+		if !ok || row.Family != setting.ASPM || readASPM(dir)[row.Name] == v {
+			continue
+		}
+		bit := "0"
+		if v == record.On {
+			bit = "1"
+		}
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "device/link", row.Key), []byte(bit), 0o644))
+	}
+	return err
+}
+
+func (aspmPart) differs(have, want State) bool { return len(want.ASPM.ChangedFrom(have.ASPM)) > 0 }
+
+func (aspmPart) get(s State, row setting.Setting) (record.Value, bool) {
+	v, ok := s.ASPM[row.Name]
+	return v, ok
+}
+
+func (aspmPart) set(s *State, row setting.Setting, v record.Value) error {
+	s.ASPM = s.ASPM.With(record.Settings{row.Name: v})
+	// A substate that is on turns L1 on, and L1 off turns the substates off.
+	// Ask for what the kernel will do anyway, or the later write undoes the first.
+	for name := range s.ASPM {
+		substate := name != setting.ASPML0s && name != setting.ASPML1
+		switch {
+		case substate && row.Name == setting.ASPML1 && v == record.Off:
+			s.ASPM[name] = record.Off
+		case substate && row.Name == name && v == record.On:
+			s.ASPM[setting.ASPML1] = record.On
+		}
+	}
+	return nil
+}

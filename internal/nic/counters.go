@@ -1,0 +1,96 @@
+package nic
+
+import (
+	"path/filepath"
+	"strconv"
+
+	"github.com/safchain/ethtool"
+	"github.com/vishvananda/netlink"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// Counters reads the driver's, the interface's and the root qdisc's counters.
+func Counters(name string) (record.Counters, error) {
+	d, err := open(name)
+	if err != nil {
+		return nil, err
+	}
+	return d.counters(), nil
+}
+
+func (d device) counters() record.Counters {
+	c := record.Counters{}
+	if stats, err := ethtool.Stats(d.name); err == nil && stats != nil {
+		c = stats
+	}
+	if s := d.Attrs().Statistics; s != nil {
+		for name, n := range map[string]uint64{
+			"rx_packets": s.RxPackets, "rx_bytes": s.RxBytes, "rx_errors": s.RxErrors, "rx_dropped": s.RxDropped,
+			"tx_packets": s.TxPackets, "tx_bytes": s.TxBytes, "tx_errors": s.TxErrors, "tx_dropped": s.TxDropped,
+			"rx_crc_errors": s.RxCrcErrors, "rx_frame_errors": s.RxFrameErrors, "rx_length_errors": s.RxLengthErrors,
+			"rx_over_errors": s.RxOverErrors, "rx_fifo_errors": s.RxFifoErrors, "rx_missed_errors": s.RxMissedErrors,
+			"tx_aborted_errors": s.TxAbortedErrors, "tx_carrier_errors": s.TxCarrierErrors,
+			"tx_fifo_errors": s.TxFifoErrors, "tx_window_errors": s.TxWindowErrors, "collisions": s.Collisions,
+		} {
+			c["if."+name] = n
+		}
+	}
+	// Under mq the root already holds the sum of its children.
+	if q := queueStats(d.rootQdisc()); q != nil {
+		c["qdisc.requeues"], c["qdisc.drops"], c["qdisc.overlimits"] = uint64(q.Requeues), uint64(q.Drops), uint64(q.Overlimits)
+	}
+	if dir := d.sysfs(); dir != "" {
+		timeouts, _ := filepath.Glob(filepath.Join(dir, "queues/tx-*/tx_timeout")) // fails only on a bad pattern
+		for _, path := range append(timeouts, filepath.Join(dir, "carrier_changes")) {
+			if n, err := strconv.ParseUint(readLine(path), 10, 64); err == nil {
+				c["if."+filepath.Base(path)] += n
+			}
+		}
+	}
+	return c
+}
+
+func (d device) rootQdisc() netlink.Qdisc {
+	qdiscs, _ := netlink.QdiscList(d) // an interrupted dump still holds most of them
+	for _, q := range qdiscs {
+		if q.Attrs().Parent == netlink.HANDLE_ROOT {
+			return q
+		}
+	}
+	return nil
+}
+
+func queueStats(q netlink.Qdisc) *netlink.GnetStatsQueue {
+	if q == nil || q.Attrs().Statistics == nil {
+		return nil
+	}
+	return q.Attrs().Statistics.Queue
+}
+
+// Gauge reads the few figures that are cheap enough to take during a trial.
+type Gauge struct{ d device }
+
+// NewGauge prepares to watch an interface.
+func NewGauge(name string) (Gauge, error) {
+	d, err := open(name)
+	return Gauge{d}, err
+}
+
+// Backlogged reports whether packets are waiting in the qdisc.
+func (g Gauge) Backlogged() bool {
+	q := queueStats(g.d.rootQdisc())
+	return q != nil && q.Qlen > 0
+}
+
+// Moved is the count of bytes that have crossed the interface in one direction.
+func (g Gauge) Moved(dir record.Direction) uint64 {
+	link, err := netlink.LinkByIndex(g.d.Attrs().Index)
+	if err != nil || link.Attrs().Statistics == nil {
+		return 0
+	}
+	if dir == record.Receive {
+		return link.Attrs().Statistics.RxBytes
+	}
+	return link.Attrs().Statistics.TxBytes
+}

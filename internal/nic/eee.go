@@ -1,0 +1,153 @@
+package nic
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/mdlayher/genetlink"
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+)
+
+// EEEState is Energy Efficient Ethernet's configuration. It goes through
+// ethtool netlink (Linux 5.6), because the ioctl's masks end below 2.5 Gbit/s
+// and writing them back would drop the faster modes.
+type EEEState struct {
+	Enabled bool   `json:"enabled"`
+	TxLPI   bool   `json:"tx_lpi"`
+	Timer   uint32 `json:"tx_lpi_timer"`
+	// Modes is the kernel's bitset of advertised modes, kept as it came.
+	Modes []byte `json:"modes,omitempty"`
+}
+
+type eeePart struct{}
+
+func (eeePart) family() setting.Family { return setting.Energy }
+func (eeePart) clear(s *State)         { s.EEE = nil }
+
+func (eeePart) read(d device, into *State) error {
+	into.EEE, _ = d.eee()
+	return nil
+}
+
+// eee gives nil if the kernel or the driver lacks EEE.
+func (d device) eee() (state *EEEState, active bool) {
+	conn, err := genetlink.Dial(nil)
+	if err != nil {
+		return nil, false
+	}
+	defer conn.Close()
+	state, active, _ = getEEE(conn, d.Attrs().Index) // any error means "not offered"
+	return state, active
+}
+
+func (eeePart) write(d device, from State) error {
+	conn, err := genetlink.Dial(nil)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return setEEE(conn, d.Attrs().Index, *from.EEE)
+}
+
+func getEEE(conn *genetlink.Conn, index int) (state *EEEState, active bool, err error) {
+	replies, err := askEEE(conn, index, unix.ETHTOOL_MSG_EEE_GET, 0, func(*netlink.AttributeEncoder) {})
+	if err != nil {
+		return nil, false, err
+	}
+	if len(replies) != 1 {
+		return nil, false, errors.New("no reply about EEE")
+	}
+	ad, err := netlink.NewAttributeDecoder(replies[0].Data)
+	if err != nil {
+		return nil, false, err
+	}
+	state = &EEEState{}
+	for ad.Next() {
+		switch ad.Type() {
+		case unix.ETHTOOL_A_EEE_MODES_OURS:
+			state.Modes = ad.Bytes()
+		case unix.ETHTOOL_A_EEE_ACTIVE:
+			active = ad.Uint8() != 0
+		case unix.ETHTOOL_A_EEE_ENABLED:
+			state.Enabled = ad.Uint8() != 0
+		case unix.ETHTOOL_A_EEE_TX_LPI_ENABLED:
+			state.TxLPI = ad.Uint8() != 0
+		case unix.ETHTOOL_A_EEE_TX_LPI_TIMER:
+			state.Timer = ad.Uint32()
+		}
+	}
+	if err := ad.Err(); err != nil {
+		return nil, false, err
+	}
+	return state, active, nil
+}
+
+func setEEE(conn *genetlink.Conn, index int, want EEEState) error {
+	flag := func(on bool) uint8 {
+		if on {
+			return 1
+		}
+		return 0
+	}
+	_, err := askEEE(conn, index, unix.ETHTOOL_MSG_EEE_SET, netlink.Acknowledge, func(ae *netlink.AttributeEncoder) {
+		ae.Uint8(unix.ETHTOOL_A_EEE_ENABLED, flag(want.Enabled))
+		// Drivers forget the rest while EEE is off, and some reject it then.
+		if want.Enabled {
+			ae.Uint8(unix.ETHTOOL_A_EEE_TX_LPI_ENABLED, flag(want.TxLPI))
+			ae.Uint32(unix.ETHTOOL_A_EEE_TX_LPI_TIMER, want.Timer)
+			if want.Modes != nil {
+				ae.Bytes(netlink.Nested|unix.ETHTOOL_A_EEE_MODES_OURS, want.Modes)
+			}
+		}
+	})
+	return err
+}
+
+func askEEE(conn *genetlink.Conn, index int, command uint8, flags netlink.HeaderFlags, body func(*netlink.AttributeEncoder)) ([]genetlink.Message, error) {
+	family, err := conn.GetFamily(unix.ETHTOOL_GENL_NAME)
+	if err != nil {
+		return nil, err
+	}
+	ae := netlink.NewAttributeEncoder()
+	ae.Nested(unix.ETHTOOL_A_EEE_HEADER, func(header *netlink.AttributeEncoder) error {
+		header.Uint32(unix.ETHTOOL_A_HEADER_DEV_INDEX, uint32(index))
+		header.Uint32(unix.ETHTOOL_A_HEADER_FLAGS, unix.ETHTOOL_FLAG_COMPACT_BITSETS)
+		return nil
+	})
+	body(ae)
+	data, err := ae.Encode()
+	if err != nil {
+		return nil, err
+	}
+	request := genetlink.Message{Header: genetlink.Header{Command: command, Version: unix.ETHTOOL_GENL_VERSION}, Data: data}
+	return conn.Execute(request, family.ID, netlink.Request|flags)
+}
+
+func (eeePart) differs(have, want State) bool {
+	h, w := have.EEE, want.EEE
+	if w == nil || h == nil {
+		return w != nil
+	}
+	if !w.Enabled || !h.Enabled {
+		return w.Enabled != h.Enabled
+	}
+	return h.TxLPI != w.TxLPI || h.Timer != w.Timer || w.Modes != nil && !bytes.Equal(h.Modes, w.Modes)
+}
+
+func (eeePart) get(s State, _ setting.Setting) (record.Value, bool) {
+	return record.Switch(s.EEE != nil && s.EEE.Enabled), s.EEE != nil
+}
+
+func (eeePart) set(s *State, _ setting.Setting, v record.Value) error {
+	eee := *s.EEE
+	if on := v == record.On; on != eee.Enabled {
+		// The modes that read back while EEE was off are no wish of anyone's.
+		eee.Enabled, eee.Modes = on, nil
+	}
+	s.EEE = &eee
+	return nil
+}
