@@ -66,6 +66,9 @@ type Device struct {
 	Counters   Counters `json:"counters,omitempty"`
 	Change     Counters `json:"counter_change,omitempty"`
 	ChangeOver Seconds  `json:"counter_change_seconds,omitempty"`
+
+	// Sources says where in pasted text each fact was read.
+	Sources map[Fact]Source `json:"sources,omitempty"`
 }
 
 // Counters maps a counter's name to its count. The driver's own counters have
@@ -109,6 +112,8 @@ type Link struct {
 	// FlowControl is what was negotiated: "rx/tx", "rx", "tx" or "off".
 	FlowControl string `json:"flow_control,omitempty"`
 	EEEActive   *bool  `json:"eee_active,omitempty"`
+	// NoModes is set if pasted ethtool output gave the link modes as "Not reported".
+	NoModes bool `json:"modes_not_reported,omitempty"`
 }
 
 // BusKind is how a NIC is attached; empty for a virtual device.

@@ -50,6 +50,7 @@ type Run struct {
 	Log      []LogLine `json:"log,omitempty"`
 	// Unread says, in plain sentences, what could not be observed and why.
 	Unread []string `json:"unread,omitempty"`
+	Paste  *Paste   `json:"paste,omitempty"`
 
 	Ending  Ending   `json:"ending,omitempty"`
 	Failure string   `json:"failure,omitempty"` // what went wrong, if Ending is Failed

@@ -55,6 +55,8 @@ type Result struct {
 	Notes []string `json:"notes,omitempty"`
 	// Next is the one command that would settle what is still open.
 	Next string `json:"next,omitempty"`
+	// Seen is what inspect or explain had to go on.
+	Seen *Seen `json:"seen,omitempty"`
 }
 
 // Finding is one cause, with what it rests on.

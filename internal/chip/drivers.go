@@ -1,0 +1,63 @@
+package chip
+
+import (
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+type traits struct {
+	speed record.Rate // that nearly all of its chips reach
+	// virtual devices make up their link speed and their bus.
+	virtual bool
+	// classDriver is set for generic USB drivers, which are not told the duplex.
+	classDriver bool
+}
+
+var drivers = func() map[string]traits {
+	all := map[string]traits{}
+	for names, t := range map[string]traits{
+		"r8169 r8101 8139cp 8139too r8152 e100 b44 asix smsc95xx alx atl1c atl1e atl2 sky2 forcedeth via-rhine " +
+			"stmmac macb fec mvneta mvpp2 mtk_soc_eth ag71xx cpsw wemac sun4i-emac jme pcnet32 ravb": {},
+		"r8168 e1000 e1000e igb tg3 bnx2 bcmgenet atl1 skge lan78xx lan743x ax88179_178a smsc75xx": {speed: gbit},
+		"r8125 igc":    {speed: 2.5 * gbit},
+		"r8126 aqc111": {speed: 5 * gbit},
+		"r8127 ixgbe i40e ice atlantic bnx2x bnxt_en mlx4_core mlx4_en mlx5_core sfc qede be2net cxgb4 nfp": {speed: 10 * gbit},
+		"virtio_net vmxnet3 hv_netvsc vif xen_netfront ena gve iavf ixgbevf igbvf mana":                     {virtual: true},
+		"cdc_ncm cdc_ether cdc_mbim cdc_eem rndis_host ipheth qmi_wwan r8153_ecm":                           {classDriver: true},
+	} {
+		for name := range strings.FieldsSeq(names) {
+			all[name] = t
+		}
+	}
+	return all
+}()
+
+// Family gives the one name of a driver that goes by several. Each board's
+// glue for stmmac, for one, registers under a name of its own.
+func Family(driver string) string {
+	switch {
+	case strings.Contains(driver, "dwmac"), strings.Contains(driver, "stmmac"),
+		driver == "st_gmac", driver == "st_mac100", driver == "intel-eth-pci":
+		return "stmmac"
+	case driver == "ATL1E":
+		return "atl1e"
+	case driver == "virtio-pci":
+		return "virtio_net"
+	case driver == "mlx4_core":
+		return "mlx4_en"
+	}
+	return driver
+}
+
+// IsDriver reports whether name is a known driver of Ethernet NICs.
+func IsDriver(name string) bool {
+	_, ok := drivers[Family(name)]
+	return ok
+}
+
+// Virtual reports whether a driver's devices are a hypervisor's or a NIC's virtual functions.
+func Virtual(driver string) bool { return drivers[Family(driver)].virtual }
+
+// GuessesDuplex reports whether a driver shows half duplex for want of knowing.
+func GuessesDuplex(driver string) bool { return drivers[driver].classDriver }

@@ -1,0 +1,84 @@
+package kernlog
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+const (
+	keptOfAKind = 8
+	maxKinds    = 2000
+	maxText     = 400
+)
+
+// Keeper holds a bounded part of a log of any length. Of lines that differ
+// only in their numbers it keeps the first few and the latest, which counts
+// the rest in Repeats. The zero value is ready for use.
+type Keeper struct {
+	kinds map[kind][]numbered
+	seen  int
+	// Dropped counts lines that were lost because there were too many kinds.
+	Dropped int
+}
+
+type kind struct {
+	device, shape string
+	previousBoot  bool
+}
+
+type numbered struct {
+	record.LogLine
+	order int
+}
+
+// Add offers the next line, which m was parsed from.
+func (k *Keeper) Add(line record.LogLine, m Message) {
+	if k.kinds == nil {
+		k.kinds = map[kind][]numbered{}
+	}
+	line.Text = clip(line.Text)
+	key := kind{clip(cmp.Or(m.Address, m.Interface)), shape(clip(m.Body)), line.PreviousBoot}
+	kept := k.kinds[key]
+	k.seen++
+	switch last := len(kept) - 1; {
+	case kept == nil && len(k.kinds) >= maxKinds && (len(k.kinds) >= 2*maxKinds || !m.Timeout()):
+		k.Dropped++
+	case len(kept) == keptOfAKind:
+		line.Repeats += kept[last].Repeats + 1
+		kept[last] = numbered{line, k.seen}
+	default:
+		k.kinds[key] = append(kept, numbered{line, k.seen})
+	}
+}
+
+// Lines gives what was kept, in the order of the log.
+func (k *Keeper) Lines() []record.LogLine {
+	var all []numbered
+	for _, kept := range k.kinds {
+		all = append(all, kept...)
+	}
+	slices.SortFunc(all, func(a, b numbered) int { return a.order - b.order })
+	var lines []record.LogLine
+	for _, n := range all {
+		lines = append(lines, n.LogLine)
+	}
+	return lines
+}
+
+// clip copies, so that a kept line does not hold on to a longer one.
+func clip(text string) string {
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxText)], ""))
+}
+
+// shape is text without its decimal and hexadecimal digits.
+func shape(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' || r >= 'a' && r <= 'f' {
+			return -1
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,192 @@
+package host
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/chip"
+	"github.com/nicsleuth/nicsleuth/internal/kernlog"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// The time allowed for journalctl in all. A sound link is diagnosed in about
+// three seconds, and a cold journal can take longer than that to open.
+const (
+	journalBriefly = 300 * time.Millisecond
+	journalInFull  = 15 * time.Second
+)
+
+// sieve keeps the lines of one boot that are about a run's hardware.
+type sieve struct {
+	devices  []record.Device
+	previous bool
+	// named holds the interface names that the log has tied to our devices.
+	named map[string]bool
+	kept  kernlog.Keeper
+	// fromStart is set once a line from the first second of the boot has gone by.
+	fromStart bool
+}
+
+func newSieve(devices []record.Device, previous bool) *sieve {
+	hardware := slices.DeleteFunc(slices.Clone(devices), func(d record.Device) bool { return d.Bus.Address == "" })
+	return &sieve{devices: hardware, previous: previous, named: map[string]bool{}}
+}
+
+func (s *sieve) add(text string, uptime record.Seconds) {
+	s.fromStart = s.fromStart || uptime < 1
+	text, _, _ = strings.Cut(text, `\x0a`) // the register dump that follows a hang
+	if m := kernlog.Parse(text); s.ours(m) {
+		s.kept.Add(record.LogLine{Text: text, Uptime: &uptime, PreviousBoot: s.previous}, m)
+	}
+}
+
+// ours does not go by a name alone: all namespaces share one log, and each may have an eth0.
+func (s *sieve) ours(m kernlog.Message) bool {
+	i := m.Owner(s.devices)
+	if i < 0 {
+		return false
+	}
+	d := &s.devices[i]
+	sameDriver := m.Driver != "" && chip.Family(m.Driver) == chip.Family(d.Driver)
+	switch {
+	case kernlog.SameAddress(m.Address, d.Bus.Address), sameDriver && m.Interface == d.Name:
+		if m.Interface == d.Name && !strings.HasPrefix(d.Name, "eth") {
+			s.named[d.Name] = true
+		}
+		// The PCI core's account of address ranges tells nothing about the network.
+		_, aboutBus := m.Bus()
+		return m.Driver != "pci" || aboutBus
+	case sameDriver:
+		return m.Interface == ""
+	}
+	return m.Driver == "" && s.named[m.Interface]
+}
+
+func readLog(ctx context.Context, run *record.Run) {
+	now, before := newSieve(run.Devices, false), newSieve(run.Devices, true)
+	if len(now.devices) == 0 {
+		return
+	}
+	limit := journalBriefly
+	if run.Kind == record.KindInspect {
+		limit = journalInFull
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+
+	ringErr := readRing(now)
+	if ringErr != nil || !now.fromStart {
+		// The ring has wrapped or is barred; the journal may still have it all.
+		whole := newSieve(run.Devices, false)
+		switch err := readJournal(ctx, "0", whole); {
+		case err == nil:
+			now = whole
+		case ringErr != nil:
+			run.Unread = append(run.Unread, fmt.Sprintf("The kernel log could not be read (%v; %v). Run with sudo to include it.", ringErr, err))
+		default:
+			run.Unread = append(run.Unread, "The start of this boot's kernel log has been overwritten or cleared.")
+		}
+	}
+	if err := readJournal(ctx, "-1", before); err != nil {
+		run.Unread = append(run.Unread, fmt.Sprintf("The previous boot's kernel log could not be read: %v.", err))
+	}
+	run.Log = append(before.kept.Lines(), now.kept.Lines()...)
+	nameRealteks(run)
+}
+
+// nameRealteks takes the exact chip from the log, since dozens share one PCI id.
+func nameRealteks(run *record.Run) {
+	for _, line := range run.Log {
+		m := kernlog.Parse(line.Text)
+		if name, xid, ok := m.Realtek(); ok && !line.PreviousBoot {
+			if i := m.Owner(run.Devices); i >= 0 {
+				run.Devices[i].Chip, run.Devices[i].XID = cmp.Or(name, run.Devices[i].Chip), xid
+			}
+		}
+	}
+	for _, d := range run.Devices {
+		if d.Driver == "r8169" && d.XID == "" {
+			run.Unread = append(run.Unread, "The exact chip (XID) of "+d.Name+" is unknown: it is in the kernel log from boot.")
+		}
+	}
+}
+
+// readRing reads the kernel's own buffer, where each read gives one record:
+// "priority,sequence,microseconds,flags;text".
+func readRing(s *sieve) error {
+	fd, err := unix.Open("/dev/kmsg", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("/dev/kmsg: %w", err)
+	}
+	defer unix.Close(fd)
+	buf := make([]byte, 8192)
+	// The bound ends the loop if a flood of messages outruns it.
+	for range 1 << 18 {
+		n, err := unix.Read(fd, buf)
+		switch {
+		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.EINTR): // EPIPE: records were overwritten meanwhile
+			continue
+		case errors.Is(err, unix.EAGAIN):
+			return nil
+		case err != nil:
+			return fmt.Errorf("/dev/kmsg: %w", err)
+		case n == 0:
+			return errors.New("/dev/kmsg is not the kernel's")
+		}
+		s.addRecord(string(buf[:n]))
+	}
+	return nil
+}
+
+func (s *sieve) addRecord(entry string) {
+	entry, _, _ = strings.Cut(entry, "\n")
+	head, text, _ := strings.Cut(entry, ";")
+	if fields := strings.Split(head, ","); len(fields) >= 3 {
+		s.add(text, record.Seconds(field(fields[2], 0)/1e6))
+	}
+}
+
+func readJournal(ctx context.Context, boot string, s *sieve) error {
+	cmd := exec.CommandContext(ctx, "journalctl", "--dmesg", "--boot="+boot, "--output=short-monotonic", "--no-pager", "--quiet")
+	cmd.WaitDelay = 50 * time.Millisecond
+	out, in := io.Pipe()
+	cmd.Stdout = in
+	if err := cmd.Start(); err != nil {
+		return errors.New("journalctl is not installed")
+	}
+	go func() { in.CloseWithError(cmd.Wait()) }()
+	lines, err := s.addJournal(out)
+	out.Close()
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("journalctl took too long")
+	case err != nil || lines == 0:
+		return errors.New("the journal does not have it, or does not show it to this user")
+	}
+	return nil
+}
+
+// addJournal reads lines of the form "[ seconds] host kernel: text".
+func (s *sieve) addJournal(r io.Reader) (count int, err error) {
+	lines := bufio.NewScanner(r)
+	for lines.Scan() {
+		head, text, ok := strings.Cut(lines.Text(), " kernel: ")
+		stamp, _, _ := strings.Cut(head, "]")
+		if seconds, err := strconv.ParseFloat(strings.TrimLeft(stamp, "[ "), 64); ok && err == nil {
+			s.add(text, record.Seconds(seconds))
+			count++
+		}
+	}
+	return count, lines.Err()
+}
