@@ -38,6 +38,20 @@ type Setting struct {
 	Min, Max int
 	// DropsLink is set if common drivers reset or renegotiate on a change.
 	DropsLink bool
+	// NeedsUp is set if some drivers refuse a change while the interface is down.
+	NeedsUp bool
+	Boot    Spelling
+}
+
+// Spelling is a setting's key in each kind of boot-time configuration. It is
+// empty where Debian 12's version has none, and a hook then does the job.
+// Rows may share a key, which then sets all of them at once.
+type Spelling struct {
+	Link           string // in the [Link] section of a systemd .link file
+	LinkUnit       string // follows the number
+	LinkMax        int    // the most that the key takes, if less than Max
+	NetworkManager string // in the [ethtool] section of a profile
+	Netplan        string
 }
 
 // All lists the table.
@@ -118,4 +132,24 @@ func Describe(settings record.Settings) string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Parse reads SETTING=VALUE as a user types it, with any name that Resolve takes.
+func Parse(assignment string) (record.Settings, error) {
+	word, text, ok := strings.Cut(assignment, "=")
+	if !ok {
+		return nil, fmt.Errorf("%q is not SETTING=VALUE, such as tso=off", assignment)
+	}
+	rows, err := Resolve(word)
+	if err != nil {
+		return nil, err
+	}
+	settings := record.Settings{}
+	for _, s := range rows {
+		if err := s.Check(record.Value(text)); err != nil {
+			return nil, err
+		}
+		settings[s.Name] = record.Value(text)
+	}
+	return settings, nil
 }
