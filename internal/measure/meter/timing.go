@@ -1,0 +1,153 @@
+package meter
+
+import (
+	"time"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// This file decides when the warm-up and the measured window end. It does no I/O.
+
+const (
+	shortestWarmup = 50 * time.Millisecond
+	shortestWindow = 100 * time.Millisecond
+	// LongestWarmup ends the warm-up on even the longest path.
+	LongestWarmup = 5 * time.Second
+	// lanTrial caps a whole trial on a LAN. It outlasts the first
+	// retransmission timeout, 200 ms, so that a stall shows its loss.
+	lanTrial = 400 * time.Millisecond
+	// giveUp ends a transfer of a set size that has stopped moving.
+	giveUp = 5 * time.Second
+
+	enoughSegments = 500
+	// trickle is the most segments that retransmission timeouts alone bring
+	// through in the time that counts as a stall.
+	trickle = 32
+)
+
+// reading is the streams' counters at one moment, summed, since the trial began.
+type reading struct {
+	point
+	loss       record.Loss   // zero when receiving
+	minRTT     time.Duration // the path's own round trip
+	rtt        time.Duration // with the queues that the trial has built
+	mss        int
+	cwnd       int
+	slowStart  bool
+	recovering bool
+	drained    bool // everything written has been acknowledged
+	starved    int  // streams with nothing left to send
+	windowWait time.Duration
+	bufferWait time.Duration
+	cpu        time.Duration
+}
+
+// progress is what the decisions rest on.
+type progress struct {
+	load  record.Load
+	trace *trace
+	now   reading
+	// rampedAt is when a sender in slow start last raised its window.
+	rampedAt time.Duration
+}
+
+func (p *progress) add(r reading) {
+	r.arrived = max(r.arrived, p.now.arrived) // a receiver may take back a SACK
+	if r.slowStart && r.cwnd > p.now.cwnd || p.now.slowStart && !r.slowStart {
+		p.rampedAt = r.at
+	}
+	p.now = r
+	p.trace.add(r.point)
+}
+
+// idle is the time since anything arrived.
+func (p *progress) idle() time.Duration { return p.now.at - p.trace.last().at }
+
+// warm reports whether slow start is over, or has been given long enough.
+func (p *progress) warm() bool {
+	now := p.now
+	// Doubling from ten segments fills a gigabit path of 100 ms in ten round
+	// trips, but cubic often leaves slow start early and then climbs slowly.
+	longest := min(max(3*shortestWarmup, 40*now.minRTT), LongestWarmup)
+	if now.at >= longest || p.idle() >= max(2*shortestWarmup, 4*now.minRTT) {
+		return true
+	}
+	span := max(shortestWarmup*2/5, 2*now.minRTT)
+	if now.at < max(shortestWarmup, 2*span) {
+		return false
+	}
+	// The overshoot of slow start is retransmitted within a few round trips of
+	// its end, and is no fault of the link.
+	if since := now.at - p.rampedAt; p.rampedAt > 0 && (since < now.rtt || now.recovering && since < 4*now.rtt) {
+		return false
+	}
+	end := p.trace.last().at
+	halves := p.trace.slices(end-2*span, end, 2)
+	return halves[0] > 0 && halves[1] <= 1.05*halves[0]
+}
+
+// enough reports whether the window that opened at begin can close.
+func (p *progress) enough(begin reading) bool {
+	now, length := p.now, p.now.at-begin.at
+	switch {
+	case p.load.Time > 0:
+		return length >= p.load.Time.Duration()
+	case p.load.Bytes > 0:
+		return p.idle() >= max(giveUp, p.stallTime(0))
+	}
+	// Eight round trips are one whole cycle of BBR's gains.
+	shortest := min(max(shortestWindow, 8*now.minRTT), 3*time.Second)
+	if length < shortest {
+		return false
+	}
+	if length >= max(lanTrial-begin.at, 2*shortest) {
+		return true
+	}
+	if p.idle() > max(longestStep, 2*now.minRTT) {
+		return false // wait to see whether this is a stall
+	}
+	segment := record.Bytes(now.mss)
+	moved, loss := now.arrived-begin.arrived, now.loss.Since(begin.loss)
+	if loss.Retransmitted >= 50*segment && loss.Retransmitted >= loss.Sent/20 && moved > 2*trickle*segment {
+		return true // plainly heavy loss, whose exact rate matters little
+	}
+	if moved < enoughSegments*segment {
+		return false
+	}
+	return length >= 2*shortest || steady(p.trace.slices(begin.at, p.trace.last().at, 4))
+}
+
+// steady reports whether the mean of some rates is known to within about 2%.
+func steady(rates []record.Rate) bool {
+	plain := make([]float64, len(rates))
+	for i, r := range rates {
+		plain[i] = float64(r)
+	}
+	mean, deviation := stat.MeanStdDev(plain, nil)
+	return stat.StdErr(deviation, float64(len(plain))) <= 0.02*mean
+}
+
+// stallTime is how long nothing must arrive, at the end of a window of some
+// length, for the trial to have stalled.
+func (p *progress) stallTime(window time.Duration) time.Duration {
+	d := max(150*time.Millisecond, 4*p.now.minRTT, min(window/2, 2*time.Second))
+	if p.load.Pace > 0 {
+		// The kernel paces in bursts of a few segments.
+		d = max(d, record.Seconds(float64(16*8*p.now.mss*max(p.load.Streams, 1))/float64(p.load.Pace)).Duration())
+	}
+	return d
+}
+
+// stalled reports whether the last part of the trial delivered nothing, or
+// only the single segments that follow each retransmission timeout.
+func (p *progress) stalled(begin reading) bool {
+	now := p.now
+	span := p.stallTime(now.at - begin.at)
+	if p.idle() >= span || now.arrived == 0 {
+		return true
+	}
+	lately := float64(now.arrived) - p.trace.by(now.at-span)
+	return now.loss.Retransmitted > now.loss.Sent/10 && lately <= float64(trickle*now.mss)
+}

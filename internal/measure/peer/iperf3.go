@@ -1,0 +1,218 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
+	"github.com/nicsleuth/nicsleuth/internal/measure/meter"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+const startIperf3 = "run 'iperf3 -s' or 'nicsleuth serve' on that host"
+
+var (
+	errBusy       = errors.New("busy")
+	errServerQuit = errors.New("the server was stopped")
+)
+
+// iperf3 is a client of iperf3's server, or of ours.
+type iperf3 struct {
+	// greeting is how long the server last took to greet us, or 0 if it never has.
+	greeting time.Duration
+	// refused counts the entries of lossBased that the server would not use.
+	refused int
+}
+
+func openIperf3(context.Context, *client, *url.URL) (protocol, error) { return &iperf3{}, nil }
+
+func (p *iperf3) measure(ctx context.Context, t *trial) (record.Transfer, error) {
+	to, err := t.host.at(t.load.Family)
+	if err != nil {
+		return record.Transfer{}, err
+	}
+	control, err := p.start(ctx, t, to)
+	if err != nil {
+		return record.Transfer{}, err
+	}
+	// The server's next word either answers our TestEnd or breaks the test off.
+	allow(control, 0)
+	answer := make(chan error, 1)
+	ended := make(chan error, 1)
+	go func() {
+		err := expect(control, iperf.ExchangeResults)
+		answer <- err
+		if err == nil {
+			err = errServerQuit
+		}
+		ended <- err
+	}()
+	result, err := t.run(ctx, t.bareStreams(), ended)
+	if err != nil {
+		return record.Transfer{}, err
+	}
+	if result.Broken == nil {
+		p.finish(t, control, answer, &result)
+		return result.Transfer, nil
+	}
+	var refusal iperf.Refusal
+	if errors.As(result.Broken, &refusal) {
+		return record.Transfer{}, fmt.Errorf("%v: %w", to, refusal)
+	}
+	if result.Early {
+		return record.Transfer{}, fmt.Errorf("the server at %v broke the test off (%w); check that it is still running", to, result.Broken)
+	}
+	remark(&result.Transfer, "The server broke the test off.")
+	return result.Transfer, nil
+}
+
+// start brings a test to the point where payload flows. iperf3 closes and
+// reopens its listener after each test, and serves one client at a time, so
+// being turned away means nothing until it has gone on for a while.
+func (p *iperf3) start(ctx context.Context, t *trial, to netip.AddrPort) (*net.TCPConn, error) {
+	began := time.Now()
+	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		control, retryFor, err := p.attempt(ctx, t, to, pause)
+		if err == nil {
+			return control, nil
+		}
+		t.close()
+		if time.Since(began) >= retryFor {
+			return nil, err
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// attempt sets a test up once. With an error, it says for how long that kind is worth retrying.
+func (p *iperf3) attempt(ctx context.Context, t *trial, to netip.AddrPort, pause time.Duration) (control *net.TCPConn, retryFor time.Duration, err error) {
+	known := p.greeting > 0
+	within, raceTime, busyTime := patience, 400*time.Millisecond, patience
+	if known {
+		// A SYN that meets a closing listener is dropped, and the kernel would wait
+		// a second to repeat it. In mid-run, outwait someone's default 10 s test.
+		within, raceTime, busyTime = min(patience, 4*p.greeting+20*pause), time.Second, 12*time.Second
+	}
+	began := time.Now()
+	if control, err = t.dialControl(ctx, to, within); err != nil {
+		if errors.Is(err, unix.ECONNREFUSED) || hungUp(err) {
+			retryFor = raceTime
+		} else if timedOut(err) && known {
+			retryFor = patience / 2
+		}
+		return nil, retryFor, unreachable(err, to, startIperf3)
+	}
+	cookie := iperf.NewCookie()
+	allow(control, patience)
+	if _, err = control.Write(cookie[:]); err == nil {
+		err = expect(control, iperf.ParamExchange)
+	}
+	greeted := err == nil
+	if greeted {
+		p.greeting = time.Since(began)
+		if err = p.negotiate(ctx, t, control, cookie, to); err == nil {
+			return control, 0, nil
+		}
+	}
+	var refusal iperf.Refusal
+	turnedDown := errors.As(err, &refusal)
+	switch {
+	case greeted && t.load.FillQueue && !t.sending() && (refusal == iperf.NoCongestion || hungUp(err)):
+		// An unprivileged server may not be allowed cubic. Old ones just hang up.
+		if p.refused++; p.refused < len(lossBased) {
+			return nil, time.Minute, err
+		}
+		p.refused = 0
+		return nil, 0, unsupportedf("the server at %v cannot change its congestion control", to)
+	case turnedDown:
+		return nil, 0, fmt.Errorf("%v: %w", to, err)
+	case errors.Is(err, errBusy):
+		return nil, busyTime, fmt.Errorf("the iperf3 server at %v is busy with another test; wait for that to end, or restart the server", to)
+	case hungUp(err) || errors.Is(err, errServerQuit):
+		// A busy server's one byte can be overtaken by its reset.
+		return nil, patience, fmt.Errorf("%v keeps closing the connection: it is busy, or is not an iperf3 server; %s", to, startIperf3)
+	case timedOut(err) && !greeted:
+		return nil, 0, fmt.Errorf("%v accepts connections but says nothing: it is stuck, or is not an iperf3 server; check the port, or %s", to, startIperf3)
+	case timedOut(err):
+		return nil, 0, fmt.Errorf("the server at %v stopped answering while a test was set up; check the link, or restart the server", to)
+	case errors.Is(err, iperf.ErrGarbled):
+		return nil, 0, fmt.Errorf("%v is not an iperf3 server (%w); check the port, or %s", to, err, startIperf3)
+	}
+	return nil, 0, unreachable(err, to, startIperf3)
+}
+
+func (p *iperf3) negotiate(ctx context.Context, t *trial, control *net.TCPConn, cookie iperf.Cookie, to netip.AddrPort) error {
+	allow(control, patience)
+	if err := iperf.WriteJSON(control, p.params(t)); err != nil {
+		return err
+	}
+	if err := expect(control, iperf.CreateStreams); err != nil {
+		return err
+	}
+	for range t.load.Streams {
+		conn, err := t.dialData(ctx, to)
+		if err != nil {
+			return err
+		}
+		if _, err := conn.Write(cookie[:]); err != nil {
+			return err
+		}
+	}
+	allow(control, patience)
+	if err := expect(control, iperf.TestStart); err != nil {
+		return err
+	}
+	return expect(control, iperf.TestRunning)
+}
+
+// params leaves MaxSeg out: our SYN carries it, and the key would make the
+// server reopen its listener in the middle of setting up.
+func (p *iperf3) params(t *trial) iperf.Params {
+	// The time only sets the server's deadline, since the client ends the test. 0 sets none.
+	params := iperf.Params{TCP: true, Parallel: t.load.Streams, Len: 128 << 10}
+	if t.load.Time > 0 || t.load.Bytes == 0 {
+		params.Time = math.Ceil(float64(t.load.Time)) + 2*meter.LongestWarmup.Seconds()
+	}
+	if t.sending() {
+		return params
+	}
+	params.Reverse = true
+	if t.load.ZeroCopy {
+		params.ZeroCopy = 1
+	}
+	if t.load.FillQueue {
+		params.Congestion = lossBased[p.refused]
+	}
+	if pace := uint64(t.streamPace()); pace > 0 {
+		// Not every version honours fqrate when it sends, so ask for both kinds
+		// of pacing, in blocks of about a millisecond.
+		params.Bandwidth, params.FQRate = pace, pace
+		params.Len = int(min(max(pace/8/1000, 4<<10), 128<<10))
+	}
+	return params
+}
+
+// expect reads one state, and fails unless it is the one that is due.
+func expect(control io.Reader, want iperf.State) error {
+	switch got, err := iperf.ReadState(control); {
+	case err != nil || got == want:
+		return err
+	case got == iperf.AccessDenied:
+		return errBusy
+	case got == iperf.ServerTerminate:
+		return errServerQuit
+	default:
+		return fmt.Errorf("it sent byte %#02x, which is %w", byte(got), iperf.ErrGarbled)
+	}
+}

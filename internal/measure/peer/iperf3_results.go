@@ -1,0 +1,113 @@
+package peer
+
+import (
+	"io"
+	"math"
+	"net"
+	"time"
+
+	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
+	"github.com/nicsleuth/nicsleuth/internal/measure/meter"
+	"github.com/nicsleuth/nicsleuth/internal/measure/sock"
+	"github.com/nicsleuth/nicsleuth/internal/plaintext"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// finish ends a test and adds what only the server knows. The measurement
+// stands whatever happens here.
+func (p *iperf3) finish(t *trial, control *net.TCPConn, answer <-chan error, result *meter.Result) {
+	// A sender learns only the peer's CPU use, which is not worth a retransmission
+	// timeout. A receiver learns its loss, which is.
+	wait := 50*time.Millisecond + 3*result.RTT.Duration()
+	if !t.sending() {
+		wait += 450 * time.Millisecond
+	}
+	wait = min(wait, patience)
+	allow(control, wait)
+	if iperf.TestEnd.Write(control) != nil {
+		return
+	}
+	// Some versions block until a whole block has moved, and only then look at
+	// the control connection. So the streams go on, or are seen to end.
+	for _, conn := range t.data {
+		if !t.sending() {
+			go sock.Discard(conn, sock.Endless) //nolint:errcheck // ends with the connection
+		} else if t.load.Bytes > 0 || result.Outcome == record.Cut {
+			_ = conn.CloseWrite() // if it fails, so does the wait below
+		}
+	}
+	if <-answer != nil {
+		return
+	}
+	ours := ourResults(t, result)
+	t.closeData()
+	allow(control, wait)
+	if iperf.WriteJSON(control, ours) != nil {
+		return
+	}
+	theirs, err := iperf.ReadJSON[iperf.Results](control)
+	if err != nil {
+		return
+	}
+	addResults(result, theirs, t.load.Direction)
+	// Waiting for the server to close keeps the next trial from finding it busy.
+	if expect(control, iperf.DisplayResults) == nil && iperf.Done.Write(control) == nil && control.CloseWrite() == nil {
+		_, _ = io.CopyN(io.Discard, control, iperf.MaxMessage) // some versions add a stale error
+	}
+}
+
+func ourResults(t *trial, result *meter.Result) iperf.Results {
+	r := iperf.Results{HasRetransmits: 1, CPUTotal: math.Round(100 * *result.OwnCPU)}
+	if !t.sending() {
+		r.HasRetransmits, r.WarmupBytes = -1, result.WarmupBytes
+	}
+	seconds := math.Round(1000*float64(result.Warmup+result.Measured)) / 1000
+	for i, conn := range t.data {
+		info, _ := sock.ReadInfo(conn) // zeros do for the server's log
+		s := iperf.StreamResult{ID: iperf.StreamID(i), Bytes: float64(info.Bytes_received), Retransmits: -1, EndTime: seconds}
+		if t.sending() {
+			s.Bytes, s.Retransmits = float64(info.Bytes_acked), float64(info.Total_retrans)
+		}
+		r.Streams = append(r.Streams, s)
+	}
+	return r
+}
+
+// addResults takes from the server's results only what is believable.
+func addResults(result *meter.Result, theirs iperf.Results, direction record.Direction) {
+	if theirs.CPUTotal > 0 && theirs.CPUTotal <= 100*iperf.MaxStreams {
+		result.PeerCPU = new(theirs.CPUTotal / 100)
+	}
+	if direction == record.Send {
+		return
+	}
+	if len(theirs.Congestion) < 16 { // TCP_CA_NAME_MAX
+		result.Congestion = plaintext.Line(theirs.Congestion)
+	}
+	if believable(theirs.Loss) && believable(theirs.WholeLoss) {
+		result.Loss, result.WholeLoss = theirs.Loss, theirs.WholeLoss
+		return
+	}
+	if theirs.HasRetransmits != 1 || len(theirs.Streams) == 0 {
+		return
+	}
+	var again record.Bytes
+	for _, s := range theirs.Streams {
+		if s.Retransmits < 0 || s.Retransmits > math.MaxUint32 {
+			return
+		}
+		again += record.Bytes(s.Retransmits) * record.Bytes(result.MSS)
+	}
+	result.WholeLoss = &record.Loss{Sent: result.Total + again, Retransmitted: again}
+	// iperf3 does not say when it retransmitted, which matters unless it never did.
+	switch {
+	case again == 0:
+		result.Loss = &record.Loss{Sent: result.Delivered}
+	case result.Warmup == 0:
+		result.Loss = new(*result.WholeLoss)
+	}
+}
+
+func believable(l *record.Loss) bool {
+	return l != nil && 0 <= l.Spurious && l.Spurious <= l.Retransmitted && l.Retransmitted <= l.Sent && l.Sent < 1<<56
+}

@@ -1,0 +1,203 @@
+// Package peer carries trials to whatever the user has at the other end: an
+// iperf3 server, a netserver or a web server. Each protocol sets its
+// connections up and hands them to the one meter.
+package peer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+
+	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
+	"github.com/nicsleuth/nicsleuth/internal/measure/meter"
+	"github.com/nicsleuth/nicsleuth/internal/measure/sock"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// The kinds of error, for errors.Is.
+var (
+	// ErrBadPeer marks bad input: syntax, an unknown host, a bad CA file.
+	ErrBadPeer = errors.New("bad peer")
+	// ErrDataSpent is Measure's error once Options.MaxData is used up.
+	ErrDataSpent = errors.New("the data limit is used up; raise --max-data to go on")
+	// ErrUnsupported marks a load that this peer cannot carry.
+	ErrUnsupported = errors.New("this peer cannot carry that load")
+)
+
+// Peer is the other end of a run. It makes one trial at a time.
+type Peer interface {
+	Describe() record.Peer
+	// Measure makes one transfer on new connections. A stall is a result; an
+	// error means that nothing was measured.
+	Measure(ctx context.Context, load record.Load, h Hooks) (record.Transfer, error)
+}
+
+// Hooks let the caller watch a trial. Each may be nil, and all are called from
+// Measure's goroutine. If a peer turns a transfer away and it is tried again,
+// they are called again, and the last round counts.
+type Hooks struct {
+	Connected  func(local, remote netip.AddrPort) // each data connection, before any payload
+	Begin, End func()                             // the measured window opens and closes
+	Sample     func()                             // every few milliseconds within it
+}
+
+// Options are the user's choices about how to reach a peer.
+type Options struct {
+	Interface string        // binds every socket to it, if set
+	Family    record.Family // allows only this IP version, if set
+	MaxData   record.Bytes  // caps the payload of all trials together; 0 for no cap
+
+	// For HTTP and HTTPS.
+	CAFile      string
+	Headers     http.Header
+	Method      string // POST if empty
+	DownloadURL string
+
+	// DataPort fixes the port of netperf's data connection.
+	DataPort uint16
+}
+
+// protocol is one way of talking to a peer.
+type protocol interface {
+	// measure sets a trial up, runs it through the meter and ends it politely.
+	measure(ctx context.Context, t *trial) (record.Transfer, error)
+}
+
+// scheme is a row of the table of protocols.
+type scheme struct {
+	protocol record.Protocol
+	port     uint16
+	// web peers have a path, are distant, and may be reached over a metered line.
+	web  bool
+	open func(ctx context.Context, c *client, u *url.URL) (protocol, error)
+}
+
+// schemes is the one list of protocols, by what PEER starts with.
+var schemes = map[string]scheme{
+	"iperf3": {record.Iperf3, iperf.Port, false, openIperf3},
+}
+
+// MeteredData is the cap that suits a web server when the user gives none.
+const MeteredData record.Bytes = 400e6
+
+// DefaultMaxData is the cap for a user who gives none, or 0 if PEER needs none.
+func DefaultMaxData(spec string) record.Bytes {
+	if u, err := parseSpec(spec); err == nil && schemes[u.Scheme].web {
+		return MeteredData
+	}
+	return 0
+}
+
+// client is what all protocols share.
+type client struct {
+	options     Options
+	description record.Peer
+	host        *host
+	protocol    protocol
+	spent       record.Bytes
+}
+
+// Open parses and resolves PEER. It sends nothing to the peer.
+func Open(ctx context.Context, spec string, o Options) (Peer, error) {
+	u, err := parseSpec(spec)
+	if err != nil {
+		return nil, err
+	}
+	s := schemes[u.Scheme]
+	if err := o.check(s); err != nil {
+		return nil, err
+	}
+	c := &client{options: o}
+	if c.host, err = resolve(ctx, u, o.Family); err != nil {
+		return nil, err
+	}
+	usual := c.host.addresses[0]
+	c.description = record.Peer{
+		Protocol: s.protocol, Name: displayName(u), Address: usual.String(), Port: int(c.host.port),
+		Family: familyOf(usual), OtherFamily: len(c.host.addresses) > 1, Distant: s.web,
+	}
+	if c.protocol, err = s.open(ctx, c, u); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (o Options) check(s scheme) error {
+	if o.Interface != "" {
+		if _, err := net.InterfaceByName(o.Interface); err != nil {
+			return badf("there is no interface called %q; 'ip link' lists them", o.Interface)
+		}
+	}
+	if !s.web && (o.CAFile != "" || len(o.Headers) > 0 || o.Method != "" || o.DownloadURL != "") {
+		return badf("--ca-file, --header, --method and --download-url need a peer that is an http:// or https:// URL")
+	}
+	if o.DataPort != 0 && s.protocol != record.Netperf {
+		return badf("--data-port needs a peer that starts with netperf://")
+	}
+	return nil
+}
+
+func (c *client) Describe() record.Peer { return c.description }
+
+func (c *client) Measure(ctx context.Context, load record.Load, h Hooks) (record.Transfer, error) {
+	load.Streams, load.Direction = cmp.Or(load.Streams, 1), cmp.Or(load.Direction, record.Send)
+	if load.Streams < 1 || load.Streams > iperf.MaxStreams {
+		return record.Transfer{}, unsupportedf("%d streams were asked for; choose from 1 to %d", load.Streams, iperf.MaxStreams)
+	}
+	if load.Bytes < 0 || load.Time < 0 || load.Pace < 0 {
+		return record.Transfer{}, unsupportedf("a size, time or rate cannot be negative")
+	}
+	// Less than one TSO packet would measure nothing.
+	if left := c.allowance(); left <= 0 || c.spent > 0 && left < 64<<10 {
+		return record.Transfer{}, ErrDataSpent
+	}
+	before := c.spent
+	t := &trial{client: c, load: load, hooks: h}
+	transfer, err := c.protocol.measure(ctx, t)
+	t.close()
+	switch {
+	case ctx.Err() != nil:
+		return record.Transfer{}, ctx.Err()
+	case errors.Is(err, sock.ErrTuning):
+		return record.Transfer{}, unsupportedf("%w", err)
+	case err != nil:
+		return record.Transfer{}, err
+	}
+	transfer.Total = c.spent - before
+	return transfer, nil
+}
+
+func (c *client) allowance() record.Bytes {
+	if c.options.MaxData <= 0 {
+		return sock.Endless
+	}
+	return c.options.MaxData - c.spent
+}
+
+// run measures streams that the protocol has made ready.
+func (t *trial) run(ctx context.Context, streams []meter.Stream, ended <-chan error) (meter.Result, error) {
+	t.metered = true
+	return meter.Run(ctx, meter.Trial{
+		Load: t.load, Streams: streams, Allowance: t.allowance(), Ended: ended,
+		Begin: t.hooks.Begin, End: t.hooks.End, Sample: t.hooks.Sample,
+	})
+}
+
+// kindError is of one of the kinds above, without repeating the kind's words.
+type kindError struct{ kind, err error }
+
+func (e kindError) Error() string   { return e.err.Error() }
+func (e kindError) Unwrap() []error { return []error{e.kind, e.err} }
+
+func badf(format string, args ...any) error {
+	return kindError{ErrBadPeer, fmt.Errorf(format, args...)}
+}
+
+func unsupportedf(format string, args ...any) error {
+	return kindError{ErrUnsupported, fmt.Errorf(format, args...)}
+}

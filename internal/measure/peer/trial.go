@@ -1,0 +1,181 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/measure/meter"
+	"github.com/nicsleuth/nicsleuth/internal/measure/sock"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+const (
+	// patience is how long a peer may take over one step of setting up. It
+	// allows for a SYN that is lost once, and on recent kernels twice.
+	patience = 2500 * time.Millisecond
+	// smallSegment passes any MTU black hole.
+	smallSegment = 536
+)
+
+// trial holds the connections of one Measure, so that none outlives it.
+type trial struct {
+	*client
+	load  record.Load
+	hooks Hooks
+
+	control, data []*net.TCPConn
+	metered       bool // the data connections have carried payload
+	detach        []func() bool
+}
+
+func (t *trial) sending() bool { return t.load.Direction == record.Send }
+
+// dial connects. Cancelling ctx later resets the connection, which ends any wait on it.
+func (t *trial) dial(ctx context.Context, to netip.AddrPort, tuning sock.Tuning, within time.Duration) (*net.TCPConn, error) {
+	tuning.Interface = t.options.Interface
+	dialer := net.Dialer{Timeout: within, KeepAlive: -1, Control: tuning.Control}
+	dialer.SetMultipathTCP(false)
+	conn, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, to)
+	if err != nil {
+		var op *net.OpError
+		if errors.As(err, &op) {
+			err = op.Err // our own messages name the address
+		}
+		return nil, err
+	}
+	t.detach = append(t.detach, context.AfterFunc(ctx, func() { sock.Reset(conn) }))
+	return conn, nil
+}
+
+// dialControl opens a connection for a protocol's own messages.
+func (t *trial) dialControl(ctx context.Context, to netip.AddrPort, within time.Duration) (*net.TCPConn, error) {
+	conn, err := t.dial(ctx, to, sock.Tuning{MaxSeg: smallSegment}, within)
+	if err == nil {
+		t.control = append(t.control, conn)
+	}
+	return conn, err
+}
+
+// dialData opens a connection for payload, tuned as the load asks.
+func (t *trial) dialData(ctx context.Context, to netip.AddrPort) (*net.TCPConn, error) {
+	tuning := sock.Tuning{MaxSeg: t.load.MaxSeg}
+	if t.sending() {
+		tuning.Pace = t.streamPace()
+		if t.load.FillQueue {
+			tuning.Congestion = lossBased
+		}
+	}
+	conn, err := t.dial(ctx, to, tuning, patience)
+	if err != nil {
+		return nil, err
+	}
+	t.data = append(t.data, conn)
+	if local, ok := conn.LocalAddr().(*net.TCPAddr); ok && t.hooks.Connected != nil {
+		t.hooks.Connected(netip.AddrPortFrom(local.AddrPort().Addr().Unmap(), local.AddrPort().Port()), to)
+	}
+	return conn, nil
+}
+
+// lossBased are the congestion controls that fill a queue, best first. Reno is
+// the one that any user may choose.
+var lossBased = []string{"cubic", "reno"}
+
+func (t *trial) streamPace() record.Rate { return t.load.Pace / record.Rate(t.load.Streams) }
+
+// bareStreams moves unframed payload on every data connection.
+func (t *trial) bareStreams() (streams []meter.Stream) {
+	for _, conn := range t.data {
+		// Go turns Nagle's algorithm off; bulk senders leave it on, and so send full segments.
+		_ = conn.SetNoDelay(false) // a dead socket shows when it is used
+		streams = append(streams, meter.Stream{Conn: conn, Move: func(limit record.Bytes) (err error) {
+			if t.sending() {
+				_, err = sock.Send(conn, limit, t.load.ZeroCopy)
+			} else {
+				_, err = sock.Discard(conn, limit)
+			}
+			return err
+		}})
+	}
+	return streams
+}
+
+// closeData resets the data connections, and charges what they moved to the run.
+func (t *trial) closeData() {
+	for _, conn := range t.data {
+		if info, err := sock.ReadInfo(conn); err == nil && t.metered {
+			if t.sending() {
+				t.spent += info.Loss().Sent
+			} else {
+				t.spent += record.Bytes(info.Bytes_received)
+			}
+		}
+		sock.Reset(conn)
+	}
+	t.data, t.metered = nil, false
+}
+
+// close ends every connection. The trial can then be set up again.
+func (t *trial) close() {
+	t.closeData()
+	for _, conn := range t.control {
+		conn.Close()
+	}
+	for _, detach := range t.detach {
+		detach()
+	}
+	t.control, t.detach = nil, nil
+}
+
+// allow gives a connection a time for what follows, or no limit if d is 0.
+func allow(conn net.Conn, d time.Duration) {
+	var deadline time.Time
+	if d > 0 {
+		deadline = time.Now().Add(d)
+	}
+	_ = conn.SetDeadline(deadline) // a closed connection shows when it is used
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}
+
+func timedOut(err error) bool {
+	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, unix.ETIMEDOUT)
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
+}
+
+// unreachable explains a failure to connect. start says how to get the peer running.
+func unreachable(err error, to netip.AddrPort, start string) error {
+	switch {
+	case errors.Is(err, sock.ErrTuning):
+		return err
+	case errors.Is(err, unix.ECONNREFUSED):
+		return fmt.Errorf("nothing is listening at %v (%w); %s, or check the port", to, unix.ECONNREFUSED, start)
+	case timedOut(err):
+		return fmt.Errorf("no answer from %v; check the address, the link and any firewall, and %s", to, start)
+	}
+	return fmt.Errorf("cannot reach %v: %w; check the address, the link and the route", to, err)
+}
+
+// remark adds a sentence to what a transfer says of its peer.
+func remark(t *record.Transfer, sentence string) {
+	if t.Remark != "" {
+		t.Remark += " "
+	}
+	t.Remark += sentence
+}

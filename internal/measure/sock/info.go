@@ -1,0 +1,104 @@
+// Package sock reads, tunes and drives TCP sockets for both ends of a trial.
+// It never sets SO_SNDBUF or SO_RCVBUF, which would turn autotuning off and
+// measure something that ordinary programs do not get.
+package sock
+
+import (
+	"errors"
+	"net"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// Info is a socket's TCP_INFO. Fields that the kernel lacks are zero.
+type Info struct {
+	unix.TCPInfo
+	length uintptr
+}
+
+// ReadInfo reads TCP_INFO. The unix package's own call hides the length, which
+// is the only sound way to tell which fields a kernel has.
+func ReadInfo(conn *net.TCPConn) (Info, error) {
+	var info Info
+	err := control(conn, func(fd int) error {
+		length := uint32(unsafe.Sizeof(info.TCPInfo))
+		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.IPPROTO_TCP, unix.TCP_INFO,
+			uintptr(unsafe.Pointer(&info.TCPInfo)), uintptr(unsafe.Pointer(&length)), 0)
+		if errno != 0 {
+			return os.NewSyscallError("read TCP_INFO", errno)
+		}
+		info.length = uintptr(length)
+		return nil
+	})
+	if err == nil && info.length <= unsafe.Offsetof(info.Bytes_received) {
+		err = errors.New("this kernel does not count a connection's bytes; measuring needs Linux 4.1 or later")
+	}
+	return info, err
+}
+
+// HasUnsent reports whether Notsent_bytes and Min_rtt are known (Linux 4.6).
+func (i *Info) HasUnsent() bool { return i.length > unsafe.Offsetof(i.Min_rtt) }
+
+// HasLimits reports whether Rwnd_limited and Sndbuf_limited are known (Linux 4.10).
+func (i *Info) HasLimits() bool { return i.length > unsafe.Offsetof(i.Sndbuf_limited) }
+
+// Arrived is the payload that the receiver is known to hold. It includes what
+// was selectively acknowledged, so that it does not leap when a hole is filled.
+func (i *Info) Arrived() record.Bytes {
+	return record.Bytes(i.Bytes_acked) + i.segments(i.Sacked)
+}
+
+// Loss is the sender's count since the connection began. Before Linux 4.19 it
+// is worked out from counts of segments.
+func (i *Info) Loss() record.Loss {
+	if i.length <= unsafe.Offsetof(i.Dsack_dups) {
+		again := i.segments(i.Total_retrans)
+		return record.Loss{Sent: record.Bytes(i.Bytes_acked) + i.segments(i.Unacked) + again, Retransmitted: again}
+	}
+	again := record.Bytes(i.Bytes_retrans)
+	return record.Loss{Sent: record.Bytes(i.Bytes_sent), Retransmitted: again, Spurious: min(again, i.segments(i.Dsack_dups))}
+}
+
+// InSlowStart reports whether the sender has yet to find the path's limit.
+// BBR, too, sets the threshold when it leaves its start-up phase.
+func (i *Info) InSlowStart() bool {
+	const infiniteThreshold = 0x7fffffff
+	return i.Snd_ssthresh >= infiniteThreshold
+}
+
+// OptionBytes is the room that TCP options take in every data segment.
+func (i *Info) OptionBytes() int {
+	const timestamps = 1 // TCPI_OPT_TIMESTAMPS
+	if i.Options&timestamps != 0 {
+		return 12
+	}
+	return 0
+}
+
+func (i *Info) segments(n uint32) record.Bytes { return record.Bytes(n) * record.Bytes(i.Snd_mss) }
+
+// Congestion names the socket's congestion control, or is empty if that is unknown.
+func Congestion(conn *net.TCPConn) (name string) {
+	_ = control(conn, func(fd int) (err error) { // a closed socket has none
+		name, err = unix.GetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION)
+		return err
+	})
+	return name
+}
+
+// Buffer is the size of the socket's buffer in one direction, or 0 if that is unknown.
+func Buffer(conn *net.TCPConn, direction record.Direction) record.Bytes {
+	option, size := unix.SO_SNDBUF, 0
+	if direction == record.Receive {
+		option = unix.SO_RCVBUF
+	}
+	_ = control(conn, func(fd int) (err error) { // a closed socket has none
+		size, err = unix.GetsockoptInt(fd, unix.SOL_SOCKET, option)
+		return err
+	})
+	return record.Bytes(size)
+}

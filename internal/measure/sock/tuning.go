@@ -1,0 +1,99 @@
+package sock
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// ErrTuning marks a socket option that the kernel refused.
+var ErrTuning = errors.New("the kernel refused a socket option")
+
+// Tuning is what a trial asks of one socket. The zero value asks nothing.
+type Tuning struct {
+	Interface  string
+	MaxSeg     int
+	Congestion []string // the first that the kernel allows is used
+	Pace       record.Rate
+}
+
+// Control suits net.Dialer. MaxSeg has to be set before the SYN, which carries
+// it to the peer and so limits both directions.
+func (t Tuning) Control(_, _ string, raw syscall.RawConn) error { return controlRaw(raw, t.set) }
+
+// Apply tunes a socket that is already connected.
+func (t Tuning) Apply(conn *net.TCPConn) error { return control(conn, t.set) }
+
+func (t Tuning) set(fd int) error {
+	if t.Interface != "" {
+		if err := unix.BindToDevice(fd, t.Interface); err != nil {
+			return fmt.Errorf("%w: bind to %s: %w", ErrTuning, t.Interface, err)
+		}
+	}
+	if t.MaxSeg != 0 {
+		if err := unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, t.MaxSeg); err != nil {
+			return fmt.Errorf("%w: segments of %d bytes; choose from 88 to 32767", ErrTuning, t.MaxSeg)
+		}
+	}
+	var err error
+	for _, name := range t.Congestion {
+		if err = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, name); err == nil {
+			break
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%w: congestion control %q: %w", ErrTuning, t.Congestion, err)
+	}
+	// Last, because a change of congestion control turns pacing off.
+	if t.Pace > 0 {
+		if err := setPace(fd, t.Pace); err != nil {
+			return fmt.Errorf("%w: pace at %v: %w", ErrTuning, t.Pace, err)
+		}
+	}
+	return nil
+}
+
+func setPace(fd int, pace record.Rate) error {
+	perSecond := max(1, float64(pace/8))
+	if perSecond < math.MaxInt32 {
+		return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_MAX_PACING_RATE, int(perSecond))
+	}
+	return unix.SetsockoptUint64(fd, unix.SOL_SOCKET, unix.SO_MAX_PACING_RATE, uint64(min(perSecond, 1e18)))
+}
+
+// Reset closes a connection and throws away what it has queued, which would
+// otherwise drain into the next trial. It may be called more than once.
+func Reset(conn *net.TCPConn) {
+	_ = conn.SetLinger(0) // fails only if already closed
+	conn.Close()
+}
+
+// CPUTime is the user and system time that this process has used.
+func CPUTime() (user, system time.Duration) {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // cannot fail with these arguments
+	return time.Duration(usage.Utime.Nano()), time.Duration(usage.Stime.Nano())
+}
+
+func control(conn *net.TCPConn, do func(fd int) error) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return controlRaw(raw, do)
+}
+
+func controlRaw(raw syscall.RawConn, do func(fd int) error) error {
+	var inner error
+	if err := raw.Control(func(fd uintptr) { inner = do(int(fd)) }); err != nil {
+		return err
+	}
+	return inner
+}
