@@ -15,6 +15,7 @@ func (a *app) commands() []*cobra.Command {
 		// Tell others.
 
 		// Be the peer.
+		a.serveCommand(),
 
 		// Emulate a NIC.
 	}

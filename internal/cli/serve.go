@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
+	"github.com/nicsleuth/nicsleuth/internal/measure/serve"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+type serveFlags struct {
+	bind, http      string
+	port            uint16
+	tlsCert, tlsKey string
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var f serveFlags
+	limits := serve.DefaultLimits
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Be the peer for another machine's tests",
+		Long: fmt.Sprintf(`Be the peer for another machine's tests, until interrupted.
+
+It speaks iperf3's TCP protocol, so 'iperf3 -c' works against it too. With
+--http it also takes uploads and serves downloads at any path. It needs no
+root, changes nothing and stores nothing. It prints a line for each transfer.
+
+Anyone who can reach it can load your network: there is no login. It allows
+%d tests at once, %d connections on each port, %.0f s for each message,
+%.0f s without progress and %.0f minutes for one transfer.`,
+			limits.Tests, limits.Connections, limits.Step.Seconds(), limits.Idle.Seconds(), limits.Duration.Minutes()),
+		Example: `  nicsleuth serve
+  nicsleuth serve --bind 192.0.2.10 --http :8080
+  nicsleuth serve --http :8443 --tls-cert cert.pem --tls-key key.pem`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), f) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.bind, "bind", "", "listen only on `ADDRESS` (default all, IPv4 and IPv6)")
+	flags.Uint16VarP(&f.port, "port", "p", iperf.Port, "listen for iperf3 clients on `PORT`")
+	flags.StringVar(&f.http, "http", "", "also serve HTTP at `ADDR`, such as :8080")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "make that HTTPS, with the PEM certificate in `FILE`")
+	flags.StringVar(&f.tlsKey, "tls-key", "", "read the certificate's private key from `FILE`")
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, f serveFlags) error {
+	certificate, err := f.certificate()
+	if err != nil {
+		return err
+	}
+	bind := strings.Trim(f.bind, "[]")
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	server := &serve.Server{Limits: serve.DefaultLimits, Report: a.printServed}
+	// The web port opens first, so that whoever finds iperf3's open can use both.
+	var web net.Listener
+	if f.http != "" {
+		host, port, err := net.SplitHostPort(f.http)
+		if err != nil {
+			host, port = "", f.http
+		}
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return usagef("--http: %q has no port; write it like :8080 or 192.0.2.10:8080", f.http)
+		}
+		if web, err = serveListen(ctx, cmp.Or(host, bind), port, "--http"); err != nil {
+			return err
+		}
+		defer web.Close()
+	}
+	l, err := serveListen(ctx, bind, strconv.Itoa(int(f.port)), "--port")
+	if err != nil {
+		return err
+	}
+	a.warn("serving iperf3 at %v", l.Addr())
+	webEnded := make(chan error, 1)
+	if web == nil {
+		webEnded <- nil
+	} else {
+		protocol := record.HTTP
+		if certificate != nil {
+			protocol = record.HTTPS
+		}
+		a.warn("serving %s at %v", protocol, web.Addr())
+		go func() {
+			defer stop()
+			webEnded <- server.HTTP(ctx, web, certificate)
+		}()
+	}
+	err = server.Iperf3(ctx, l)
+	stop()
+	return fail(exitUnknown, errors.Join(err, <-webEnded))
+}
+
+func (f serveFlags) certificate() (*tls.Certificate, error) {
+	if f.tlsCert == "" && f.tlsKey == "" {
+		return nil, nil
+	}
+	if f.tlsCert == "" || f.tlsKey == "" || f.http == "" {
+		return nil, usagef("HTTPS needs all of --http, --tls-cert and --tls-key")
+	}
+	certificate, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
+	if err != nil {
+		return nil, usagef("cannot use --tls-cert and --tls-key, which must be a matching pair of PEM files: %w", err)
+	}
+	return &certificate, nil
+}
+
+func serveListen(ctx context.Context, host, port, flag string) (net.Listener, error) {
+	l, err := serve.Listen(ctx, net.JoinHostPort(host, port))
+	switch {
+	case err == nil:
+		return l, nil
+	case errors.Is(err, unix.EADDRINUSE):
+		return nil, fail(exitUnknown, fmt.Errorf("port %s is in use; stop what holds it, or choose another with %s", port, flag))
+	case errors.Is(err, unix.EACCES):
+		return nil, usagef("port %s needs root; choose one above 1023 with %s", port, flag)
+	}
+	return nil, usagef("%w; name an address of this machine, or none", err)
+}
+
+// printServed writes one line for a transfer. Serving goes on if nobody reads it.
+func (a *app) printServed(t serve.Transfer) {
+	if a.json {
+		_ = json.NewEncoder(a.Out).Encode(t)
+		return
+	}
+	fmt.Fprintf(a.Out, "%s %s: received %v, sent %v in %.2f s\n", t.Protocol, t.Client, t.Received, t.Sent, t.Seconds)
+}

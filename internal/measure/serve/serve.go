@@ -1,0 +1,138 @@
+// Package serve is the peer: an iperf3 server for TCP, and a web server that
+// swallows uploads and makes up downloads. It changes nothing on its host and
+// stores nothing. It has no login, so everything that a client can use is bounded.
+package serve
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// Limits bound what clients can take.
+type Limits struct {
+	Connections int           // open at once, on each listener
+	Tests       int           // iperf3 tests at once
+	Step        time.Duration // for each message of a protocol
+	Idle        time.Duration // for a transfer in which nothing moves
+	Duration    time.Duration // for a whole transfer
+}
+
+// DefaultLimits are those of the serve command.
+var DefaultLimits = Limits{Connections: 1024, Tests: 256, Step: 10 * time.Second, Idle: 30 * time.Second, Duration: time.Hour}
+
+// Transfer is a test or request that has ended.
+type Transfer struct {
+	Protocol record.Protocol `json:"protocol"`
+	Client   string          `json:"client"`
+	Received record.Bytes    `json:"received_bytes"`
+	Sent     record.Bytes    `json:"sent_bytes"`
+	Seconds  record.Seconds  `json:"seconds"`
+}
+
+// Server serves any number of listeners.
+type Server struct {
+	Limits Limits
+	// Report, if set, is told of each transfer, one at a time.
+	Report func(Transfer)
+
+	reporting sync.Mutex
+	mu        sync.Mutex
+	tests     map[iperf.Cookie]*test
+}
+
+// Listen opens a plain TCP listener. With no host in the address, it takes
+// both IPv4 and IPv6.
+func Listen(ctx context.Context, address string) (net.Listener, error) {
+	var config net.ListenConfig
+	// Go's listeners are MPTCP ones by default, and those refuse some TCP options.
+	config.SetMultipathTCP(false)
+	return config.Listen(ctx, "tcp", address)
+}
+
+func (s *Server) report(t Transfer) {
+	if s.Report != nil {
+		s.reporting.Lock()
+		defer s.reporting.Unlock()
+		s.Report(t)
+	}
+}
+
+// door counts a listener's connections. When it is full, the connection that
+// has waited longest without starting a transfer makes room for the new one, so
+// that idle clients cannot lock the others out.
+type door struct {
+	limit int
+
+	mu      sync.Mutex
+	arrived uint64
+	open    map[net.Conn]uint64 // the order of arrival, or 0 once at work
+}
+
+func newDoor(limit int) *door { return &door{limit: limit, open: map[net.Conn]uint64{}} }
+
+// admit gives a connection its place in the order of arrival, or closes it and returns 0.
+func (d *door) admit(conn net.Conn) uint64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.arrived++
+	d.open[conn] = d.arrived
+	if len(d.open) <= d.limit {
+		return d.arrived
+	}
+	oldest := conn
+	for other, order := range d.open {
+		if order != 0 && order < d.open[oldest] {
+			oldest = other
+		}
+	}
+	delete(d.open, oldest)
+	go oldest.Close() // closing TLS can block
+	return d.open[conn]
+}
+
+// working says whether a connection is in a transfer, and so keeps its place.
+func (d *door) working(conn net.Conn, is bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, in := d.open[conn]; in && is {
+		d.open[conn] = 0
+	} else if in {
+		d.arrived++
+		d.open[conn] = d.arrived
+	}
+}
+
+func (d *door) leave(conn net.Conn) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.open, conn)
+}
+
+// accept outlasts a shortage of descriptors or memory. It fails only once the listener is closed.
+func accept(l net.Listener) (net.Conn, error) {
+	for {
+		conn, err := l.Accept()
+		if err == nil || errors.Is(err, net.ErrClosed) {
+			return conn, err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// deadliner is a connection, or an HTTP response's handle on one.
+type deadliner interface {
+	SetReadDeadline(time.Time) error
+	SetWriteDeadline(time.Time) error
+}
+
+// until sets both deadlines. A closed connection shows when it is used.
+func until(conn deadliner, deadline time.Time) {
+	_ = conn.SetReadDeadline(deadline)
+	_ = conn.SetWriteDeadline(deadline)
+}
