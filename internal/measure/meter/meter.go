@@ -27,6 +27,9 @@ type Trial struct {
 	Streams []Stream
 	// Allowance is the most payload that the trial may move.
 	Allowance record.Bytes
+	// Thrift, if set, is the payload beyond which an adaptive trial gives up
+	// some precision to save data.
+	Thrift record.Bytes
 	// Ended may bring word, from outside the streams, that the peer has stopped the transfer.
 	Ended <-chan error
 	// Begin, End and Sample may be nil. They are called from Run's goroutine as
@@ -43,6 +46,8 @@ type Result struct {
 	Broken error
 	// Early is set if the transfer ended in its warm-up. The figures then cover all of it.
 	Early bool
+	// Unread is set if the transfer stalled only because the peer stopped reading.
+	Unread bool
 }
 
 const (
@@ -73,7 +78,7 @@ type meter struct {
 func Run(ctx context.Context, t Trial) (Result, error) {
 	n := len(t.Streams)
 	m := &meter{
-		Trial: t, progress: progress{load: t.Load, trace: newTrace()},
+		Trial: t, progress: progress{load: t.Load, thrift: t.Thrift, trace: newTrace()},
 		base: make([]sock.Info, n), latest: make([]sock.Info, n),
 		timer: time.NewTimer(tick), finished: make(chan error, n), moving: n,
 	}
@@ -96,7 +101,11 @@ func Run(ctx context.Context, t Trial) (Result, error) {
 	if early || m.over() && m.now.at-begin.at < shortestWindow/2 {
 		begin, early = origin, true
 	}
-	return Result{Transfer: m.transfer(begin), WarmupBytes: begin.arrived, Broken: m.broken, Early: early}, nil
+	result := Result{Transfer: m.transfer(begin), WarmupBytes: begin.arrived, Broken: m.broken, Early: early}
+	if result.Unread = result.Outcome == record.Stalled && m.windowShut(); result.Unread {
+		result.Remark = "The peer stopped reading."
+	}
+	return result, nil
 }
 
 func (m *meter) sending() bool { return m.Load.Direction != record.Receive }
@@ -126,6 +135,9 @@ func (m *meter) start() (err error) {
 
 // over reports whether nothing more will be moved.
 func (m *meter) over() bool {
+	if m.limit() != m.Load.Bytes && m.now.loss.Sent >= m.Allowance {
+		return true // retransmissions count too
+	}
 	return m.broken != nil || m.moving == 0 && (m.now.drained || !m.sending())
 }
 

@@ -107,11 +107,14 @@ func (m *meter) transfer(begin reading) record.Transfer {
 		t.Outcome, t.Remark = record.Cut, "The data limit ended the transfer."
 	case !m.over() && m.stalled(begin):
 		t.Outcome = record.Stalled
-		if m.sending() && first.Unacked == 0 && first.Notsent_bytes > 0 && end.loss.Retransmitted == 0 && end.arrived > 0 {
-			t.Remark = "The peer stopped reading."
-		}
 	}
 	return t
+}
+
+// windowShut reports whether we have more to send, and the peer has no room for it.
+func (m *meter) windowShut() bool {
+	first := &m.latest[0]
+	return m.sending() && m.now.arrived > 0 && first.Notsent_bytes > 0 && first.Snd_wnd < first.Snd_mss && first.Rwnd_limited > 0
 }
 
 func (m *meter) describeSender(t *record.Transfer, begin reading) {

@@ -17,7 +17,8 @@ const (
 	LongestWarmup = 5 * time.Second
 	// lanTrial caps a whole trial on a LAN. It outlasts the first
 	// retransmission timeout, 200 ms, so that a stall shows its loss.
-	lanTrial = 400 * time.Millisecond
+	lanTrial      = 400 * time.Millisecond
+	shortestStall = 150 * time.Millisecond
 	// giveUp ends a transfer of a set size that has stopped moving.
 	giveUp = 5 * time.Second
 
@@ -46,11 +47,14 @@ type reading struct {
 
 // progress is what the decisions rest on.
 type progress struct {
-	load  record.Load
-	trace *trace
-	now   reading
+	load   record.Load
+	thrift record.Bytes
+	trace  *trace
+	now    reading
 	// rampedAt is when a sender in slow start last raised its window.
 	rampedAt time.Duration
+	// timedOutAt is when nothing had last arrived for as long as a retransmission timeout.
+	timedOutAt time.Duration
 }
 
 func (p *progress) add(r reading) {
@@ -60,6 +64,19 @@ func (p *progress) add(r reading) {
 	}
 	p.now = r
 	p.trace.add(r.point)
+	if p.idle() >= shortestStall {
+		p.timedOutAt = r.at
+	}
+}
+
+// sparing shortens a least time to as little as a third, on a path so fast
+// that a whole trial would take more than its share of a data limit.
+func (p *progress) sparing(least time.Duration) time.Duration {
+	if p.thrift == 0 || p.now.arrived == 0 {
+		return least
+	}
+	whole := float64(p.now.arrived) * float64(shortestWarmup+shortestWindow) / float64(p.now.at)
+	return time.Duration(float64(least) * min(max(float64(p.thrift)/whole, 1.0/3), 1))
 }
 
 // idle is the time since anything arrived.
@@ -74,8 +91,9 @@ func (p *progress) warm() bool {
 	if now.at >= longest || p.idle() >= max(2*shortestWarmup, 4*now.minRTT) {
 		return true
 	}
-	span := max(shortestWarmup*2/5, 2*now.minRTT)
-	if now.at < max(shortestWarmup, 2*span) {
+	shortest := p.sparing(shortestWarmup)
+	span := max(shortest*2/5, 2*now.minRTT)
+	if now.at < max(shortest, 2*span) {
 		return false
 	}
 	// The overshoot of slow start is retransmitted within a few round trips of
@@ -98,7 +116,7 @@ func (p *progress) enough(begin reading) bool {
 		return p.idle() >= max(giveUp, p.stallTime(0))
 	}
 	// Eight round trips are one whole cycle of BBR's gains.
-	shortest := min(max(shortestWindow, 8*now.minRTT), 3*time.Second)
+	shortest := min(max(p.sparing(shortestWindow), 8*now.minRTT), 3*time.Second)
 	if length < shortest {
 		return false
 	}
@@ -116,7 +134,7 @@ func (p *progress) enough(begin reading) bool {
 	if moved < enoughSegments*segment {
 		return false
 	}
-	return length >= 2*shortest || steady(p.trace.slices(begin.at, p.trace.last().at, 4))
+	return length >= 2*shortest || p.thrift > 0 && now.arrived >= p.thrift || steady(p.trace.slices(begin.at, p.trace.last().at, 4))
 }
 
 // steady reports whether the mean of some rates is known to within about 2%.
@@ -132,7 +150,7 @@ func steady(rates []record.Rate) bool {
 // stallTime is how long nothing must arrive, at the end of a window of some
 // length, for the trial to have stalled.
 func (p *progress) stallTime(window time.Duration) time.Duration {
-	d := max(150*time.Millisecond, 4*p.now.minRTT, min(window/2, 2*time.Second))
+	d := max(shortestStall, 4*p.now.minRTT, min(window/2, 2*time.Second))
 	if p.load.Pace > 0 {
 		// The kernel paces in bursts of a few segments.
 		d = max(d, record.Seconds(float64(16*8*p.now.mss*max(p.load.Streams, 1))/float64(p.load.Pace)).Duration())
@@ -149,5 +167,6 @@ func (p *progress) stalled(begin reading) bool {
 		return true
 	}
 	lately := float64(now.arrived) - p.trace.by(now.at-span)
-	return now.loss.Retransmitted > now.loss.Sent/10 && lately <= float64(trickle*now.mss)
+	struggling := now.loss.Retransmitted > now.loss.Sent/10 || p.timedOutAt > max(now.at-span, 0) && p.load.Pace == 0
+	return struggling && lately <= float64(trickle*now.mss)
 }

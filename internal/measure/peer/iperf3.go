@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"net/netip"
 	"net/url"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
-	"github.com/nicsleuth/nicsleuth/internal/measure/meter"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 )
 
@@ -62,17 +60,12 @@ func (p *iperf3) measure(ctx context.Context, t *trial) (record.Transfer, error)
 	}
 	if result.Broken == nil {
 		p.finish(t, control, answer, &result)
-		return result.Transfer, nil
 	}
 	var refusal iperf.Refusal
 	if errors.As(result.Broken, &refusal) {
 		return record.Transfer{}, fmt.Errorf("%v: %w", to, refusal)
 	}
-	if result.Early {
-		return record.Transfer{}, fmt.Errorf("the server at %v broke the test off (%w); check that it is still running", to, result.Broken)
-	}
-	remark(&result.Transfer, "The server broke the test off.")
-	return result.Transfer, nil
+	return result.unlessBrokenEarly(to)
 }
 
 // start brings a test to the point where payload flows. iperf3 closes and
@@ -179,11 +172,7 @@ func (p *iperf3) negotiate(ctx context.Context, t *trial, control *net.TCPConn, 
 // params leaves MaxSeg out: our SYN carries it, and the key would make the
 // server reopen its listener in the middle of setting up.
 func (p *iperf3) params(t *trial) iperf.Params {
-	// The time only sets the server's deadline, since the client ends the test. 0 sets none.
-	params := iperf.Params{TCP: true, Parallel: t.load.Streams, Len: 128 << 10}
-	if t.load.Time > 0 || t.load.Bytes == 0 {
-		params.Time = math.Ceil(float64(t.load.Time)) + 2*meter.LongestWarmup.Seconds()
-	}
+	params := iperf.Params{TCP: true, Time: timeLimit(t.load), Parallel: t.load.Streams, Len: 128 << 10}
 	if t.sending() {
 		return params
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
-	"github.com/nicsleuth/nicsleuth/internal/measure/meter"
 	"github.com/nicsleuth/nicsleuth/internal/measure/sock"
 	"github.com/nicsleuth/nicsleuth/internal/plaintext"
 	"github.com/nicsleuth/nicsleuth/internal/record"
@@ -15,14 +14,13 @@ import (
 
 // finish ends a test and adds what only the server knows. The measurement
 // stands whatever happens here.
-func (p *iperf3) finish(t *trial, control *net.TCPConn, answer <-chan error, result *meter.Result) {
+func (p *iperf3) finish(t *trial, control *net.TCPConn, answer <-chan error, result *measured) {
 	// A sender learns only the peer's CPU use, which is not worth a retransmission
 	// timeout. A receiver learns its loss, which is.
-	wait := 50*time.Millisecond + 3*result.RTT.Duration()
+	wait := result.briefly()
 	if !t.sending() {
 		wait += 450 * time.Millisecond
 	}
-	wait = min(wait, patience)
 	allow(control, wait)
 	if iperf.TestEnd.Write(control) != nil {
 		return
@@ -56,7 +54,7 @@ func (p *iperf3) finish(t *trial, control *net.TCPConn, answer <-chan error, res
 	}
 }
 
-func ourResults(t *trial, result *meter.Result) iperf.Results {
+func ourResults(t *trial, result *measured) iperf.Results {
 	r := iperf.Results{HasRetransmits: 1, CPUTotal: math.Round(100 * *result.OwnCPU)}
 	if !t.sending() {
 		r.HasRetransmits, r.WarmupBytes = -1, result.WarmupBytes
@@ -74,7 +72,7 @@ func ourResults(t *trial, result *meter.Result) iperf.Results {
 }
 
 // addResults takes from the server's results only what is believable.
-func addResults(result *meter.Result, theirs iperf.Results, direction record.Direction) {
+func addResults(result *measured, theirs iperf.Results, direction record.Direction) {
 	if theirs.CPUTotal > 0 && theirs.CPUTotal <= 100*iperf.MaxStreams {
 		result.PeerCPU = new(theirs.CPUTotal / 100)
 	}

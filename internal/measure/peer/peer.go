@@ -14,7 +14,6 @@ import (
 	"net/url"
 
 	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
-	"github.com/nicsleuth/nicsleuth/internal/measure/meter"
 	"github.com/nicsleuth/nicsleuth/internal/measure/sock"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 )
@@ -78,8 +77,13 @@ type scheme struct {
 }
 
 // schemes is the one list of protocols, by what PEER starts with.
-var schemes = map[string]scheme{
-	"iperf3": {record.Iperf3, iperf.Port, false, openIperf3},
+func schemes() map[string]scheme {
+	return map[string]scheme{
+		"iperf3":  {record.Iperf3, iperf.Port, false, openIperf3},
+		"netperf": {record.Netperf, netperfPort, false, openNetperf},
+		"http":    {record.HTTP, 80, true, openWeb},
+		"https":   {record.HTTPS, 443, true, openWeb},
+	}
 }
 
 // MeteredData is the cap that suits a web server when the user gives none.
@@ -87,7 +91,7 @@ const MeteredData record.Bytes = 400e6
 
 // DefaultMaxData is the cap for a user who gives none, or 0 if PEER needs none.
 func DefaultMaxData(spec string) record.Bytes {
-	if u, err := parseSpec(spec); err == nil && schemes[u.Scheme].web {
+	if u, err := parseSpec(spec); err == nil && schemes()[u.Scheme].web {
 		return MeteredData
 	}
 	return 0
@@ -108,7 +112,7 @@ func Open(ctx context.Context, spec string, o Options) (Peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := schemes[u.Scheme]
+	s := schemes()[u.Scheme]
 	if err := o.check(s); err != nil {
 		return nil, err
 	}
@@ -152,9 +156,8 @@ func (c *client) Measure(ctx context.Context, load record.Load, h Hooks) (record
 	if load.Bytes < 0 || load.Time < 0 || load.Pace < 0 {
 		return record.Transfer{}, unsupportedf("a size, time or rate cannot be negative")
 	}
-	// Less than one TSO packet would measure nothing.
-	if left := c.allowance(); left <= 0 || c.spent > 0 && left < 64<<10 {
-		return record.Transfer{}, ErrDataSpent
+	if err := c.spentAll(); err != nil {
+		return record.Transfer{}, err
 	}
 	before := c.spent
 	t := &trial{client: c, load: load, hooks: h}
@@ -179,13 +182,12 @@ func (c *client) allowance() record.Bytes {
 	return c.options.MaxData - c.spent
 }
 
-// run measures streams that the protocol has made ready.
-func (t *trial) run(ctx context.Context, streams []meter.Stream, ended <-chan error) (meter.Result, error) {
-	t.metered = true
-	return meter.Run(ctx, meter.Trial{
-		Load: t.load, Streams: streams, Allowance: t.allowance(), Ended: ended,
-		Begin: t.hooks.Begin, End: t.hooks.End, Sample: t.hooks.Sample,
-	})
+// spentAll is ErrDataSpent once what is left would measure nothing.
+func (c *client) spentAll() error {
+	if c.spent > 0 && c.allowance() < max(64<<10, c.options.MaxData/50) {
+		return ErrDataSpent
+	}
+	return nil
 }
 
 // kindError is of one of the kinds above, without repeating the kind's words.

@@ -22,7 +22,7 @@ func parseSpec(spec string) (*url.URL, error) {
 	if !found {
 		name, rest = "iperf3", name
 	}
-	s, known := schemes[strings.ToLower(name)]
+	s, known := schemes()[strings.ToLower(name)]
 	if !known {
 		return nil, badf("the peer's protocol is not one that nicsleuth speaks; %s", specForms)
 	}
@@ -45,7 +45,7 @@ func parseSpec(spec string) (*url.URL, error) {
 
 func portOf(u *url.URL) (uint16, error) {
 	if u.Port() == "" {
-		return schemes[u.Scheme].port, nil
+		return schemes()[u.Scheme].port, nil
 	}
 	port, err := strconv.ParseUint(u.Port(), 10, 16)
 	if err != nil || port == 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -105,6 +106,51 @@ func (t *trial) bareStreams() (streams []meter.Stream) {
 		}})
 	}
 	return streams
+}
+
+// trialsInRun is how many adaptive trials a data limit should last for.
+const trialsInRun = 30
+
+// measured is the meter's result, for a protocol to finish.
+type measured struct{ meter.Result }
+
+// run measures streams that the protocol has made ready.
+func (t *trial) run(ctx context.Context, streams []meter.Stream, ended <-chan error) (measured, error) {
+	allowance := t.allowance()
+	if t.load.Bytes == 0 || t.load.Bytes > allowance {
+		allowance -= allowance / 100 // room for TLS, and for the last retransmissions
+	}
+	t.metered = true
+	result, err := meter.Run(ctx, meter.Trial{
+		Load: t.load, Streams: streams, Allowance: allowance, Thrift: t.options.MaxData / trialsInRun, Ended: ended,
+		Begin: t.hooks.Begin, End: t.hooks.End, Sample: t.hooks.Sample,
+	})
+	return measured{result}, err
+}
+
+// briefly is long enough for a message and its answer, unless one is lost.
+func (m measured) briefly() time.Duration {
+	return min(50*time.Millisecond+3*m.RTT.Duration(), patience)
+}
+
+// unlessBrokenEarly keeps a measurement that the server cut short, if it got beyond its warm-up.
+func (m measured) unlessBrokenEarly(to netip.AddrPort) (record.Transfer, error) {
+	if m.Broken != nil && m.Early {
+		return record.Transfer{}, fmt.Errorf("the server at %v broke the test off (%w); check that it is still running", to, m.Broken)
+	}
+	if m.Broken != nil {
+		remark(&m.Transfer, "The server broke the test off.")
+	}
+	return m.Transfer, nil
+}
+
+// timeLimit is the whole seconds that a load cannot outlast, or 0 if only its
+// size ends it. It only sets a server's deadline, since we end every test.
+func timeLimit(load record.Load) float64 {
+	if load.Time == 0 && load.Bytes > 0 {
+		return 0
+	}
+	return math.Ceil(float64(load.Time)) + 2*meter.LongestWarmup.Seconds()
 }
 
 // closeData resets the data connections, and charges what they moved to the run.
