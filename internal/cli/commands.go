@@ -18,5 +18,6 @@ func (a *app) commands() []*cobra.Command {
 		a.serveCommand(),
 
 		// Emulate a NIC.
+		a.labCommand(),
 	}
 }

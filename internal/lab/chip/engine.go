@@ -1,0 +1,202 @@
+package chip
+
+import (
+	"time"
+
+	"github.com/nicsleuth/nicsleuth/internal/lab/packet"
+)
+
+// maxFrame is the largest frame that fits a chip's FIFO.
+const maxFrame = 16384
+
+// request is what a packet's descriptors ask for, whatever their format.
+type request struct {
+	segment bool
+	mss     int
+	// protocol asks for the checksums of that transport, and ipv6 says over what.
+	protocol uint8
+	ipv6     bool
+	// transport, if not 0, is where the descriptor says that header begins.
+	transport int
+	// sumFrom and sumAt ask for a checksum that knows no protocol.
+	sumFrom, sumAt int
+	insertTag      bool
+	tag            uint16
+	v3             bool
+}
+
+// ring is the part of a chip that knows its descriptors.
+type ring interface {
+	// fetch gathers the next packet into the engine, or reports that there is none.
+	fetch() (request, bool)
+	// complete hands the fetched descriptors back.
+	complete()
+}
+
+// engine is what the chips have in common: it turns packets into frames, and
+// overlaps the DMA of each with the wire time of the one before.
+type engine struct {
+	Board
+	counters Counters
+	burst    int // bytes; 0 is unlimited
+	now      time.Duration
+	awake    bool          // it has not found the ring empty since the last doorbell
+	dmaFree  time.Duration // when the next frame's DMA can begin
+
+	// The packet in hand.
+	data             []byte
+	buffers          int
+	broken           bool
+	request          request
+	headers          packet.Headers
+	segmenter        packet.Segmenter
+	index, frames    int
+	lostFrom, lostTo int
+
+	frame []byte
+}
+
+func newEngine(board Board) engine {
+	return engine{Board: board, data: make([]byte, 0, packet.MaxSize), frame: make([]byte, 0, maxFrame+4)}
+}
+
+// Counters gives the totals so far.
+func (e *engine) Counters() Counters { return e.counters }
+
+func (e *engine) doorbell() {
+	if !e.awake {
+		e.awake, e.dmaFree = true, max(e.dmaFree, e.now)
+	}
+}
+
+// gather adds one descriptor's buffer to the packet in hand.
+func (e *engine) gather(address uint64, size int) {
+	buffer := e.Memory.At(address, size)
+	e.buffers++
+	if len(buffer) == 0 || len(e.data)+size > cap(e.data) {
+		e.broken = true
+		return
+	}
+	e.data = append(e.data, buffer...)
+}
+
+func (e *engine) run(now time.Duration, r ring) {
+	e.now = now
+	for e.awake && e.dmaFree <= now {
+		if e.index == e.frames {
+			e.data, e.buffers, e.broken = e.data[:0], 0, false
+			if e.request, e.awake = r.fetch(); !e.awake {
+				return
+			}
+			e.counters.Descriptors += uint64(e.buffers)
+			if !e.begin() {
+				e.counters.Errors++
+				e.dmaFree += FrameTime(packet.MinFrame, e.Wire.Speed) // so that a ring of rubbish cannot stop time
+				r.complete()
+				continue
+			}
+		}
+		e.send()
+		if e.index++; e.index == e.frames {
+			r.complete()
+		}
+	}
+}
+
+// begin checks the packet in hand against its request.
+func (e *engine) begin() bool {
+	q := e.request
+	h, parsed := packet.Parse(e.data)
+	largest := len(e.data)
+	if q.segment {
+		largest = min(largest, h.Payload+q.mss)
+	}
+	switch {
+	case e.broken, len(e.data) < packet.EthernetHeader, largest > maxFrame,
+		q.segment && (q.mss == 0 || q.protocol != packet.TCP),
+		q.protocol != 0 && (!parsed || h.Protocol != q.protocol || h.IPv6 != q.ipv6),
+		q.transport != 0 && q.transport != h.Transport,
+		q.sumFrom > 0 && (q.sumAt < q.sumFrom || q.sumAt+2 > len(e.data)):
+		return false
+	}
+	e.counters.Packets++
+	e.headers, e.index, e.frames, e.lostFrom, e.lostTo = h, 0, 1, 0, 0
+	if q.segment {
+		e.counters.TSOPackets++
+		e.segmenter = packet.NewSegmenter(e.data, h, q.mss)
+		e.frames = e.segmenter.Left()
+		e.lostFrom, e.lostTo = e.Faults.TSOLoss.strike(e.Random, e.frames, h.IPv6, q.v3)
+	}
+	return true
+}
+
+// send moves the next frame of the packet in hand through the chip.
+func (e *engine) send() {
+	frame := e.data
+	if e.request.segment {
+		frame = e.segmenter.Next(e.frame)
+	}
+	ready := e.dmaFree + e.dmaTime(len(frame)-e.headers.Payload)
+	e.checksum(frame)
+	if e.request.insertTag {
+		frame = insertTag(frame, e.request.tag)
+	}
+	for len(frame) < packet.MinFrame {
+		frame = append(frame, 0)
+	}
+	start, end := e.Wire.reserve(e, len(frame), ready)
+	// The FIFO has room for the next frame once this one starts to leave.
+	e.dmaFree = start
+	e.counters.Frames++
+	e.counters.Bytes += uint64(len(frame))
+	if e.lostFrom <= e.index && e.index < e.lostTo || e.buffers > 1 && Happens(e.Random, e.Faults.GatherLoss) {
+		e.counters.Lost++
+		return
+	}
+	e.Emit(frame, end)
+}
+
+func (e *engine) dmaTime(payload int) time.Duration {
+	bursts := 1
+	if e.burst > 0 {
+		bursts = max(1, (payload+e.burst-1)/e.burst)
+	}
+	e.counters.Bursts += uint64(bursts)
+	cost := e.DMA.PerBurst*float64(bursts) + e.DMA.PerByte*float64(payload)
+	if e.index == 0 {
+		cost += e.DMA.PerDescriptor * float64(e.buffers)
+	}
+	least := e.Faults.FrameTime
+	if e.request.segment {
+		least = max(least, e.Faults.SegmentTime)
+	}
+	return max(nanoseconds(cost), least)
+}
+
+func (e *engine) checksum(frame []byte) {
+	at := e.request.sumAt
+	switch {
+	case e.request.protocol != 0:
+		if !e.request.segment {
+			e.headers.FillIPChecksum(frame)
+		}
+		e.headers.FillChecksum(frame)
+		at = e.headers.ChecksumAt()
+	case e.request.sumFrom > 0:
+		packet.Packet{Data: frame, SumFrom: e.request.sumFrom, SumAt: at}.FinishChecksum()
+	default:
+		return
+	}
+	if Happens(e.Random, e.Faults.BadChecksum) {
+		frame[at] ^= 0x10
+		e.counters.Corrupted++
+	}
+}
+
+func insertTag(frame []byte, tag uint16) []byte {
+	const addresses = 12
+	frame = append(frame, 0, 0, 0, 0)
+	copy(frame[addresses+4:], frame[addresses:])
+	copy(frame[addresses:], []byte{0x81, 0x00, byte(tag >> 8), byte(tag)})
+	return frame
+}

@@ -1,0 +1,151 @@
+// Package lab runs a command on an emulated NIC, under the real kernel's TCP.
+//
+// Run starts this program again in new namespaces, where Inside builds two TAP
+// devices, runs the model between them, and starts the peer and the command.
+// The two processes share a socket. Its closing tells the inner one that the
+// outer has died, so that even SIGKILL leaves nothing behind.
+package lab
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/lab/model"
+	"github.com/nicsleuth/nicsleuth/internal/store"
+)
+
+// InsideCommand is the hidden subcommand of "lab" that must call Inside with its arguments.
+const InsideCommand = "inside"
+
+// Request is a lab to build and what to run in it.
+type Request struct {
+	Scenario string
+	Settings []string
+	Pcap     string // if not empty, the file to write the wire to
+	// PeerCommands are shell commands to run as the peer, in place of serve.
+	PeerCommands []string
+	Command      []string
+}
+
+// Outcome is how a lab ended.
+type Outcome struct {
+	// Code is the command's exit code, or 128 plus the signal that ended it.
+	Code     int            `json:"exit_code"`
+	Counters model.Counters `json:"counters"`
+	Warnings []string       `json:"warnings,omitempty"`
+}
+
+// ErrUnavailable means that this machine does not allow a lab, whatever the request.
+var ErrUnavailable = errors.New("the lab cannot start here")
+
+// reply is the inner process's last word.
+type reply struct {
+	Outcome
+	Error       string
+	Unavailable bool
+}
+
+// forwarded are the signals that are passed on to the command.
+var forwarded = []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
+
+// Run builds a lab, runs the request's command in it and takes it down. The
+// context matters only until the lab starts; from then on signals go to the command.
+func Run(ctx context.Context, request Request, stdin io.Reader, stdout, stderr io.Writer) (Outcome, error) {
+	signals := make(chan os.Signal, len(forwarded))
+	signal.Notify(signals, forwarded...)
+	defer func() { signal.Stop(signals); close(signals) }()
+	if err := context.Cause(ctx); err != nil {
+		return Outcome{}, err
+	}
+	inner, socket, err := launch(request, stdin, stdout, stderr)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer socket.Close()
+	go func() {
+		for s := range signals {
+			if number, ok := s.(unix.Signal); ok && !fromKeyboard(number) {
+				_, _ = socket.Write([]byte{byte(number)}) // fails only if the lab is already gone
+			}
+		}
+	}()
+	var r reply
+	unread := json.NewDecoder(socket).Decode(&r)
+	ended := inner.Wait()
+	switch {
+	case unread != nil:
+		return Outcome{}, fmt.Errorf("the lab ended unexpectedly: %w", errors.Join(ended, unread))
+	case r.Unavailable:
+		return Outcome{}, fmt.Errorf("%w: %s", ErrUnavailable, r.Error)
+	case r.Error != "":
+		return Outcome{}, errors.New(r.Error)
+	}
+	return r.Outcome, nil
+}
+
+// fromKeyboard guesses that the terminal sent a signal, and so to the command as well.
+func fromKeyboard(s unix.Signal) bool {
+	foreground, err := unix.IoctlGetUint32(unix.Stdin, unix.TIOCGPGRP)
+	return (s == unix.SIGINT || s == unix.SIGQUIT) && err == nil && int(foreground) == unix.Getpgrp()
+}
+
+// launch starts the inner process: as it is if it may make namespaces, and
+// otherwise as root of a new user namespace.
+func launch(request Request, stdin io.Reader, stdout, stderr io.Writer) (*exec.Cmd, *os.File, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: cannot find this program's file (%w); is /proc mounted?", ErrUnavailable, err)
+	}
+	// The inner end keeps its number, so that the caller's other descriptors can keep theirs.
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, fmt.Errorf("make the lab's socket: %w", err)
+	}
+	unix.CloseOnExec(ends[0])
+	defer unix.Close(ends[1])
+	socket := os.NewFile(uintptr(ends[0]), "lab")
+
+	const namespaces = unix.CLONE_NEWNET | unix.CLONE_NEWNS
+	for _, attributes := range []*unix.SysProcAttr{
+		{Cloneflags: namespaces},
+		{
+			Cloneflags:  namespaces | unix.CLONE_NEWUSER,
+			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+		},
+	} {
+		// In a group of its own, it outlives whatever kills ours, and cleans up.
+		attributes.Setpgid = true
+		inner := exec.Command(self, append([]string{"lab", InsideCommand}, request.arguments(ends[1])...)...)
+		inner.Stdin, inner.Stdout, inner.Stderr, inner.SysProcAttr = stdin, stdout, stderr, attributes
+		inner.Env = append(os.Environ(), "NICSLEUTH_STATE_DIR="+store.Dir())
+		if err = inner.Start(); err == nil {
+			return inner, socket, nil
+		}
+	}
+	socket.Close()
+	return nil, nil, fmt.Errorf("%w: it may not make namespaces (%w); run it as root, or allow user namespaces", ErrUnavailable, errors.Unwrap(err))
+}
+
+// order is what the inner process needs besides the command, whose words need not be UTF-8.
+type order struct {
+	Request
+	Group int // the caller's process group
+}
+
+func (r Request) arguments(socket int) []string {
+	command := r.Command
+	r.Command = nil
+	encoded, _ := json.Marshal(order{r, unix.Getpgrp()}) // strings and numbers cannot fail
+	return append([]string{strconv.Itoa(socket), string(encoded)}, command...)
+}

@@ -1,0 +1,142 @@
+// Package model joins two emulated NICs by a path. It is handed the time and
+// its two network stacks, so it runs as well on a virtual clock as on a real one.
+package model
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/nicsleuth/nicsleuth/internal/lab/chip"
+	"github.com/nicsleuth/nicsleuth/internal/lab/driver"
+	"github.com/nicsleuth/nicsleuth/internal/lab/packet"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// mostBehind is the most lateness that the network makes up for. More would
+// show as a burst well above the link's rate.
+const mostBehind = 20 * time.Millisecond
+
+// Config describes a network.
+type Config struct {
+	Host, Peer Hardware
+	Speed      record.Rate
+	Duplex     record.Duplex
+	Path       Path
+	GRO        GROFaults // of the host
+	Seed       uint64
+	// Watch, if not nil, sees each frame on the host's cable, in both directions.
+	Watch func(frame []byte, at time.Duration)
+}
+
+// Counters are the totals of the host's NIC, and of the path.
+type Counters struct {
+	Ring driver.Counters `json:"ring"`
+	// Fallbacks counts TSO packets that the driver had cut up in software.
+	Fallbacks uint64        `json:"software_segmented"`
+	Chip      chip.Counters `json:"chip"`
+	Out       PathCounters  `json:"path_out"`
+	In        PathCounters  `json:"path_in"`
+	// Busy is the time for which a NIC had work, and Missed the part of it that
+	// was skipped because the caller came too late.
+	Busy   record.Seconds `json:"busy_seconds"`
+	Missed record.Seconds `json:"missed_seconds"`
+}
+
+// Network is a host and its peer.
+type Network struct {
+	host, peer   *nic
+	out, in      *route
+	clock        time.Duration
+	batch        time.Duration
+	busy, missed time.Duration
+}
+
+// New builds a network whose clock stands at 0.
+func New(c Config, host, peer Stack) *Network {
+	random := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(c.Seed, stream)) }
+	n := &Network{
+		out: &route{Path: c.Path, random: random(1), coalescer: packet.NewCoalescer(peer.Deliver)},
+		in:  &route{Path: c.Path, random: random(2), coalescer: packet.NewCoalescer(host.Deliver), faults: c.GRO, watch: c.Watch},
+		// Long enough to make a wake-up worth its cost, and still a LAN's round trip.
+		batch: min(max(4*chip.FrameTime(1514, c.Speed), 200*time.Microsecond), time.Millisecond),
+	}
+	send := n.out.carry
+	if c.Watch != nil {
+		send = func(frame []byte, at time.Duration) {
+			c.Watch(frame, at)
+			n.out.carry(frame, at)
+		}
+	}
+	there, back := &chip.Wire{Speed: c.Speed}, &chip.Wire{Speed: c.Speed}
+	if c.Duplex == record.HalfDuplex {
+		back = there
+	}
+	n.host = newNIC(c.Host, chip.Board{Wire: there, Emit: send, Random: random(3)}, host)
+	n.peer = newNIC(c.Peer, chip.Board{Wire: back, Emit: n.in.carry, Random: random(4)}, peer)
+	n.out.receiver, n.in.receiver = n.peer, n.host
+	return n
+}
+
+// SetFeatures follows a change to the host's interface.
+func (n *Network) SetFeatures(f driver.Features) { n.host.features = f }
+
+// Wait says what the network is waiting for.
+type Wait struct {
+	// Until is when Step should next be called, or 0 if only a packet can give it work.
+	Until time.Duration
+	// Host and Peer are set if a packet from that stack should end the wait.
+	Host, Peer bool
+}
+
+// Step brings the network up to now. A late call is made up for: the time
+// since the last one is played through in order, as hardware would have gone
+// on working, so rates do not depend on how punctual the caller is.
+func (n *Network) Step(now time.Duration) Wait {
+	if n.host.busy() || n.peer.busy() {
+		n.busy += now - n.clock
+		n.missed += max(now-n.clock-mostBehind, 0)
+	} else if due, ok := n.due(); ok && due < now {
+		n.clock = max(n.clock, due)
+	} else {
+		n.clock = now
+	}
+	n.clock = max(n.clock, now-mostBehind)
+	n.out.earliest, n.in.earliest = now, now
+	for more := true; more; more = n.clock < now {
+		to := n.clock + n.batch
+		if to+n.batch > now {
+			to = now
+		}
+		n.host.advance(n.clock, to)
+		n.out.deliver(to)
+		n.peer.advance(n.clock, to)
+		n.in.deliver(to)
+		n.clock = to
+	}
+	wait := Wait{Host: !n.host.busy(), Peer: !n.peer.busy()}
+	if !wait.Host || !wait.Peer {
+		wait.Until = now + n.batch
+	} else if due, ok := n.due(); ok {
+		wait.Until = max(due, now+n.batch)
+	}
+	return wait
+}
+
+// due is when the next frame comes off the path, if any is on it.
+func (n *Network) due() (time.Duration, bool) {
+	out, anyOut := n.out.queue.due()
+	in, anyIn := n.in.queue.due()
+	if anyOut && (!anyIn || out < in) {
+		return out, true
+	}
+	return in, anyIn
+}
+
+// Counters gives the totals so far.
+func (n *Network) Counters() Counters {
+	return Counters{
+		Ring: n.host.driver.Counters(), Fallbacks: n.host.fallbacks, Chip: n.host.chip.Counters(),
+		Out: n.out.counters, In: n.in.counters,
+		Busy: record.SecondsOf(n.busy), Missed: record.SecondsOf(n.missed),
+	}
+}

@@ -1,0 +1,207 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/lab/scenario"
+	"github.com/nicsleuth/nicsleuth/internal/nic"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+)
+
+// The addresses are from the ranges set aside for benchmarks.
+const (
+	nicName    = "lab0"
+	bridgeName = "br0"
+	peerIPv4   = "198.18.0.1"
+	peerIPv6   = "2001:2::1"
+)
+
+const (
+	// qdiscLength is the usual limit of an Ethernet interface's queue.
+	qdiscLength = 1000
+	// shortQueue keeps the backlog in the qdisc, where a real NIC has it.
+	shortQueue = 4
+	// longQueue stands in for backpressure: it holds more than TCP's buffers can send.
+	longQueue = 1 << 16
+)
+
+// station is one end's identity.
+type station struct {
+	mac        net.HardwareAddr
+	ipv4, ipv6 net.IP
+}
+
+var (
+	hostStation = station{net.HardwareAddr{2, 0, 0, 0, 0, 2}, net.ParseIP("198.18.0.2").To4(), net.ParseIP("2001:2::2")}
+	peerStation = station{net.HardwareAddr{2, 0, 0, 0, 0, 1}, net.ParseIP(peerIPv4).To4(), net.ParseIP(peerIPv6)}
+)
+
+// site is the kernel's side of a lab: the host's namespace, in which this
+// process lives, and the peer's.
+type site struct {
+	plan       *scenario.Lab
+	host, peer *tap
+	peerSide   *namespace
+	ipv6       bool
+	warnings   []string
+}
+
+func buildSite(plan *scenario.Lab) (*site, error) {
+	s := &site{plan: plan}
+	_, err := os.Stat("/proc/sys/net/ipv6")
+	s.ipv6 = err == nil && plan.MTU >= 1280
+	if s.host, err = openTAP(nicName, plan.Offers, plan.Backpressure); err != nil {
+		return nil, unavailableError{err}
+	}
+	if s.peerSide, err = newNamespace(); err != nil {
+		return nil, unavailableError{err}
+	}
+	if err := mountSys(); err != nil {
+		s.warn("cannot mount a new /sys (%v), so /sys/class/net shows this machine's interfaces and not the lab's", err)
+	}
+	if err := s.buildHost(); err != nil {
+		return nil, unavailableError{fmt.Errorf("set up %s: %w", nicName, err)}
+	}
+	if err := s.peerSide.do(s.buildPeer); err != nil {
+		return nil, unavailableError{fmt.Errorf("set up the peer: %w", err)}
+	}
+	return s, nil
+}
+
+func (s *site) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(s.warnings, text) {
+		s.warnings = append(s.warnings, text)
+	}
+}
+
+// close removes both devices at once, as each takes the kernel a while.
+func (s *site) close() {
+	var group sync.WaitGroup
+	for _, t := range []*tap{s.host, s.peer} {
+		group.Go(func() { unix.Close(t.fd) })
+	}
+	group.Wait()
+}
+
+func (s *site) buildHost() error {
+	link, err := s.prepare(s.host, hostStation)
+	if err != nil {
+		return err
+	}
+	if _, err := nic.Apply(nicName, s.plan.Settings); err != nil {
+		return err
+	}
+	if s.plan.Bridge {
+		if link, err = s.addBridge(link); err != nil {
+			return fmt.Errorf("make a bridge: %w", err)
+		}
+	}
+	return s.connect(link, hostStation, peerStation, s.plan.HostBuffers)
+}
+
+func (s *site) buildPeer() (err error) {
+	if s.peer, err = openTAP(nicName, scenario.AllOffloads, s.plan.Backpressure); err != nil {
+		return err
+	}
+	link, err := s.prepare(s.peer, peerStation)
+	if err != nil {
+		return err
+	}
+	if _, err := nic.Apply(nicName, scenario.RealtekLimits()); err != nil {
+		return err
+	}
+	return s.connect(link, peerStation, hostStation, s.plan.PeerBuffers)
+}
+
+// prepare makes a TAP device look like a NIC with its link up.
+func (s *site) prepare(t *tap, self station) (netlink.Link, error) {
+	link, err := netlink.LinkByName(nicName)
+	if err != nil {
+		return nil, err
+	}
+	return link, errors.Join(
+		netlink.LinkSetHardwareAddr(link, self.mac),
+		netlink.LinkSetMTU(link, s.plan.MTU),
+		setLinkModes(nicName, s.plan),
+		setQueues(link, t.backpressure),
+		netlink.LinkSetUp(link),
+	)
+}
+
+// setQueues sizes the qdisc and the device's own queue, which both take their
+// length from txqueuelen: pfifo keeps the length that it was made with.
+func setQueues(link netlink.Link, backpressure bool) error {
+	fifo := &netlink.GenericQdisc{QdiscType: "pfifo", QdiscAttrs: netlink.QdiscAttrs{
+		LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_ROOT, Handle: netlink.MakeHandle(1, 0),
+	}}
+	if backpressure && netlink.LinkSetTxQLen(link, qdiscLength) == nil && netlink.QdiscReplace(fifo) == nil {
+		return netlink.LinkSetTxQLen(link, shortQueue)
+	}
+	return netlink.LinkSetTxQLen(link, longQueue)
+}
+
+func (s *site) addBridge(port netlink.Link) (netlink.Link, error) {
+	attributes := netlink.NewLinkAttrs()
+	attributes.Name, attributes.HardwareAddr, attributes.MTU = bridgeName, hostStation.mac, s.plan.MTU
+	bridge := &netlink.Bridge{LinkAttrs: attributes}
+	if err := netlink.LinkAdd(bridge); err != nil {
+		return nil, err
+	}
+	// A bridge takes over a real port's TSO limits, but a TAP device has none.
+	limits := record.Settings{}
+	for _, name := range []record.SettingName{setting.GSOMaxSize, setting.GSOMaxSegs} {
+		if value, ok := s.plan.Settings[name]; ok {
+			limits[name] = value
+		}
+	}
+	_, err := nic.Apply(bridgeName, limits)
+	return bridge, errors.Join(err, netlink.LinkSetMaster(port, bridge), netlink.LinkSetUp(bridge))
+}
+
+// connect gives an end its addresses, routes and TCP settings. It knows the
+// other's MAC address from the start, so no first packet waits for ARP.
+func (s *site) connect(link netlink.Link, self, other station, buffers scenario.Buffers) error {
+	loopback, err := netlink.LinkByName("lo")
+	if err != nil {
+		return err
+	}
+	congestion := s.tuneTCP(buffers)
+	errs := []error{netlink.LinkSetUp(loopback), s.address(link, self.ipv4, other.ipv4, other.mac, congestion)}
+	if s.ipv6 {
+		// New namespaces can inherit disable_ipv6.
+		_ = setSysctl("ipv6/conf/"+link.Attrs().Name+"/disable_ipv6", "0") // the next call reports what matters
+		if err := s.address(link, self.ipv6, other.ipv6, other.mac, congestion); err != nil {
+			s.ipv6 = false
+			s.warn("the lab has no IPv6: %v", err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *site) address(link netlink.Link, self, other net.IP, otherMAC net.HardwareAddr, congestion string) error {
+	mask, flags := net.CIDRMask(24, 32), 0
+	if self.To4() == nil {
+		mask, flags = net.CIDRMask(64, 128), unix.IFA_F_NODAD
+	}
+	index := link.Attrs().Index
+	if err := errors.Join(
+		netlink.AddrAdd(link, &netlink.Addr{IPNet: &net.IPNet{IP: self, Mask: mask}, Flags: flags}),
+		netlink.NeighSet(&netlink.Neigh{LinkIndex: index, State: netlink.NUD_PERMANENT, IP: other, HardwareAddr: otherMAC}),
+	); err != nil || congestion == "" {
+		return err
+	}
+	route := &netlink.Route{LinkIndex: index, Dst: netlink.NewIPNet(other), Scope: netlink.SCOPE_LINK, Congctl: congestion}
+	if err := netlink.RouteAdd(route); err != nil {
+		s.warn("this kernel has no %s congestion control (%v), so the lab uses its default", congestion, err)
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nicsleuth/nicsleuth/internal/lab/packet"
+	"github.com/nicsleuth/nicsleuth/internal/lab/scenario"
+)
+
+// iffBackpressure, new in Linux 7.3, stops the device's queue where TAP would drop.
+const iffBackpressure = 0x80
+
+// tap is a TAP device, seen as the network stack above an emulated NIC.
+type tap struct {
+	fd           int
+	backpressure bool
+	gone         bool // someone deleted the interface
+	buf          []byte
+	header       [packet.VirtioHeader]byte
+	parts        [2]unix.Iovec
+}
+
+// openTAP makes a device in the calling thread's namespace. It lasts until its descriptor closes.
+func openTAP(name string, offers scenario.Offloads, backpressure bool) (*tap, error) {
+	fd, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	switch {
+	case errors.Is(err, unix.EACCES):
+		return nil, errors.New("this user may not open /dev/net/tun; run it as root")
+	case err != nil:
+		return nil, fmt.Errorf("cannot open /dev/net/tun (%w); load the tun module, or give the container that device", err)
+	}
+	t := &tap{fd: fd, buf: make([]byte, packet.VirtioHeader+packet.MaxSize)}
+	flags := uint16(unix.IFF_TAP | unix.IFF_NO_PI | unix.IFF_VNET_HDR)
+	// Older kernels ignore the flag without a word, so ask first.
+	if known, err := unix.IoctlGetUint32(fd, unix.TUNGETFEATURES); err == nil && known&iffBackpressure != 0 && backpressure {
+		t.backpressure, flags = true, flags|iffBackpressure
+	}
+	request, err := unix.NewIfreq(name)
+	if err == nil {
+		request.SetUint16(flags)
+		err = unix.IoctlIfreq(fd, unix.TUNSETIFF, request)
+	}
+	if err == nil {
+		err = unix.IoctlSetInt(fd, unix.TUNSETOFFLOAD, offloadFlags(offers))
+	}
+	if err != nil {
+		unix.Close(fd)
+		return nil, fmt.Errorf("cannot make a TAP device (%w); run it as root", err)
+	}
+	return t, nil
+}
+
+func offloadFlags(offers scenario.Offloads) (flags int) {
+	for flag, offered := range map[int]bool{unix.TUN_F_CSUM: offers.Checksum, unix.TUN_F_TSO4: offers.TSO4, unix.TUN_F_TSO6: offers.TSO6} {
+		if offered {
+			flags |= flag
+		}
+	}
+	return flags
+}
+
+// Next reads a packet. Neither it nor Deliver can block, so both skip the Go
+// scheduler's bookkeeping, which would cost as much as the call.
+func (t *tap) Next() (packet.Packet, bool) {
+	for {
+		n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(t.fd), uintptr(unsafe.Pointer(&t.buf[0])), uintptr(len(t.buf)))
+		if errno != 0 {
+			t.gone = errno == unix.EBADFD
+			return packet.Packet{}, false
+		}
+		if int(n) > len(t.buf) {
+			continue // the kernel gives the full length of a packet that it cut short
+		}
+		if p, ok := packet.FromVirtio(t.buf[:n]); ok {
+			return p, true
+		}
+	}
+}
+
+// Deliver hands the kernel a packet. If the interface is down it is lost, as it should be.
+func (t *tap) Deliver(p packet.Packet) {
+	t.header = p.Virtio()
+	t.parts[0].Base, t.parts[1].Base = &t.header[0], &p.Data[0]
+	t.parts[0].SetLen(len(t.header))
+	t.parts[1].SetLen(len(p.Data))
+	_, _, _ = unix.RawSyscall(unix.SYS_WRITEV, uintptr(t.fd), uintptr(unsafe.Pointer(&t.parts[0])), uintptr(len(t.parts)))
+}
