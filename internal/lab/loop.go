@@ -85,7 +85,7 @@ func (l *loop) run() {
 	for watched[0].Revents == 0 {
 		l.network.SetFeatures(*l.features.Load())
 		wait := l.network.Step(time.Since(began))
-		watched[1].Fd, watched[2].Fd = l.host.pollFD(wait.Host), l.peer.pollFD(wait.Peer)
+		watched[1].Fd, watched[2].Fd = l.host.pollFD(wait.Packet), l.peer.pollFD(wait.Packet)
 		timeout := &left
 		if left = unix.NsecToTimespec(int64(max(wait.Until-time.Since(began), 0))); wait.Until == 0 {
 			timeout = nil

@@ -28,10 +28,11 @@ const (
 const (
 	// qdiscLength is the usual limit of an Ethernet interface's queue.
 	qdiscLength = 1000
-	// shortQueue keeps the backlog in the qdisc, where a real NIC has it.
-	shortQueue = 4
+	// shortQueue, for each Gbit/s, keeps the backlog in the qdisc, where a real
+	// NIC has it. Shorter would cost too many wake-ups when TSO is off.
+	shortQueue = 8
 	// longQueue stands in for backpressure: it holds more than TCP's buffers can send.
-	longQueue = 1 << 16
+	longQueue = 1<<15 - 1
 )
 
 // station is one end's identity.
@@ -132,21 +133,22 @@ func (s *site) prepare(t *tap, self station) (netlink.Link, error) {
 		netlink.LinkSetHardwareAddr(link, self.mac),
 		netlink.LinkSetMTU(link, s.plan.MTU),
 		setLinkModes(nicName, s.plan),
-		setQueues(link, t.backpressure),
+		t.setQueues(link, s.plan.Network.Speed),
 		netlink.LinkSetUp(link),
 	)
 }
 
 // setQueues sizes the qdisc and the device's own queue, which both take their
 // length from txqueuelen: pfifo keeps the length that it was made with.
-func setQueues(link netlink.Link, backpressure bool) error {
+func (t *tap) setQueues(link netlink.Link, speed record.Rate) error {
 	fifo := &netlink.GenericQdisc{QdiscType: "pfifo", QdiscAttrs: netlink.QdiscAttrs{
 		LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_ROOT, Handle: netlink.MakeHandle(1, 0),
 	}}
-	if backpressure && netlink.LinkSetTxQLen(link, qdiscLength) == nil && netlink.QdiscReplace(fifo) == nil {
-		return netlink.LinkSetTxQLen(link, shortQueue)
+	t.queue = longQueue
+	if t.backpressure && netlink.LinkSetTxQLen(link, qdiscLength) == nil && netlink.QdiscReplace(fifo) == nil {
+		t.queue = min(max(int(shortQueue*speed/record.Gbit), 2), 3*shortQueue)
 	}
-	return netlink.LinkSetTxQLen(link, longQueue)
+	return netlink.LinkSetTxQLen(link, t.queue)
 }
 
 func (s *site) addBridge(port netlink.Link) (netlink.Link, error) {

@@ -18,6 +18,10 @@ const iffBackpressure = 0x80
 type tap struct {
 	fd           int
 	backpressure bool
+	queue        int // the packets that the device holds
+	streak       int // packets read since it was last empty
+	nudge        int // a UDP socket, for refill
+	scratch      int32
 	gone         bool // someone deleted the interface
 	buf          []byte
 	header       [packet.VirtioHeader]byte
@@ -47,6 +51,9 @@ func openTAP(name string, offers scenario.Offloads, backpressure bool) (*tap, er
 	if err == nil {
 		err = unix.IoctlSetInt(fd, unix.TUNSETOFFLOAD, offloadFlags(offers))
 	}
+	if err == nil {
+		t.nudge, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	}
 	if err != nil {
 		unix.Close(fd)
 		return nil, fmt.Errorf("cannot make a TAP device (%w); run it as root", err)
@@ -68,10 +75,14 @@ func offloadFlags(offers scenario.Offloads) (flags int) {
 func (t *tap) Next() (packet.Packet, bool) {
 	for {
 		n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(t.fd), uintptr(unsafe.Pointer(&t.buf[0])), uintptr(len(t.buf)))
+		if errno == unix.EAGAIN && t.refill() {
+			continue
+		}
 		if errno != 0 {
 			t.gone = errno == unix.EBADFD
 			return packet.Packet{}, false
 		}
+		t.streak++
 		if int(n) > len(t.buf) {
 			continue // the kernel gives the full length of a packet that it cut short
 		}
@@ -79,6 +90,18 @@ func (t *tap) Next() (packet.Packet, bool) {
 			return p, true
 		}
 	}
+}
+
+// refill reports whether an empty device is worth reading again. A read that
+// wakes a stopped queue only schedules the qdisc, for a softirq that would wait
+// until this thread sleeps. Any call that blocks and unblocks softirqs runs it
+// now, and asking a UDP socket how much it holds is about the cheapest.
+func (t *tap) refill() bool {
+	wasFull := t.backpressure && t.streak >= t.queue
+	if t.streak = 0; wasFull {
+		_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(t.nudge), unix.SIOCINQ, uintptr(unsafe.Pointer(&t.scratch)))
+	}
+	return wasFull
 }
 
 // Deliver hands the kernel a packet. If the interface is down it is lost, as it should be.

@@ -16,6 +16,14 @@ import (
 // show as a burst well above the link's rate.
 const mostBehind = 20 * time.Millisecond
 
+// Work is done in batches, since waking up costs more than a frame does. The
+// short batch is also the round trip of an idle link. The long one is for a
+// sender with a backlog, whose packets wait longer than that anyway.
+const (
+	shortBatch = 200 * time.Microsecond
+	longBatch  = 500 * time.Microsecond
+)
+
 // Config describes a network.
 type Config struct {
 	Host, Peer Hardware
@@ -47,7 +55,6 @@ type Network struct {
 	host, peer   *nic
 	out, in      *route
 	clock        time.Duration
-	batch        time.Duration
 	busy, missed time.Duration
 }
 
@@ -57,8 +64,6 @@ func New(c Config, host, peer Stack) *Network {
 	n := &Network{
 		out: &route{Path: c.Path, random: random(1), coalescer: packet.NewCoalescer(peer.Deliver)},
 		in:  &route{Path: c.Path, random: random(2), coalescer: packet.NewCoalescer(host.Deliver), faults: c.GRO, watch: c.Watch},
-		// Long enough to make a wake-up worth its cost, and still a LAN's round trip.
-		batch: min(max(4*chip.FrameTime(1514, c.Speed), 200*time.Microsecond), time.Millisecond),
 	}
 	send := n.out.carry
 	if c.Watch != nil {
@@ -80,12 +85,12 @@ func New(c Config, host, peer Stack) *Network {
 // SetFeatures follows a change to the host's interface.
 func (n *Network) SetFeatures(f driver.Features) { n.host.features = f }
 
-// Wait says what the network is waiting for.
+// Wait says when Step should next be called.
 type Wait struct {
-	// Until is when Step should next be called, or 0 if only a packet can give it work.
+	// Until is the latest time, or 0 for none.
 	Until time.Duration
-	// Host and Peer are set if a packet from that stack should end the wait.
-	Host, Peer bool
+	// Packet is set if a packet from either stack should end the wait sooner.
+	Packet bool
 }
 
 // Step brings the network up to now. A late call is made up for: the time
@@ -103,8 +108,8 @@ func (n *Network) Step(now time.Duration) Wait {
 	n.clock = max(n.clock, now-mostBehind)
 	n.out.earliest, n.in.earliest = now, now
 	for more := true; more; more = n.clock < now {
-		to := n.clock + n.batch
-		if to+n.batch > now {
+		to := n.clock + longBatch
+		if to+longBatch > now {
 			to = now
 		}
 		n.host.advance(n.clock, to)
@@ -113,13 +118,16 @@ func (n *Network) Step(now time.Duration) Wait {
 		n.in.deliver(to)
 		n.clock = to
 	}
-	wait := Wait{Host: !n.host.busy(), Peer: !n.peer.busy()}
-	if !wait.Host || !wait.Peer {
-		wait.Until = now + n.batch
-	} else if due, ok := n.due(); ok {
-		wait.Until = max(due, now+n.batch)
+	due, carrying := n.due()
+	switch {
+	case n.host.driver.Stopped() || n.peer.driver.Stopped():
+		return Wait{Until: now + longBatch}
+	case n.host.busy() || n.peer.busy():
+		return Wait{Until: now + shortBatch}
+	case carrying:
+		return Wait{Until: max(due, now+shortBatch), Packet: true}
 	}
-	return wait
+	return Wait{Packet: true}
 }
 
 // due is when the next frame comes off the path, if any is on it.
