@@ -29,6 +29,10 @@ type iperf3 struct {
 	greeting time.Duration
 	// refused counts the entries of lossBased that the server would not use.
 	refused int
+	// usual is the server's own congestion control, once known. 3.12 keeps the one
+	// that a client asked for in later tests, so after a change we ask for it back.
+	usual   string
+	changed bool
 }
 
 func openIperf3(context.Context, *client, *url.URL) (protocol, error) { return &iperf3{}, nil }
@@ -173,6 +177,9 @@ func (p *iperf3) negotiate(ctx context.Context, t *trial, control *net.TCPConn, 
 // server reopen its listener in the middle of setting up.
 func (p *iperf3) params(t *trial) iperf.Params {
 	params := iperf.Params{TCP: true, Time: timeLimit(t.load), Parallel: t.load.Streams, Len: 128 << 10}
+	if p.changed {
+		params.Congestion = p.usual
+	}
 	if t.sending() {
 		return params
 	}
@@ -181,12 +188,12 @@ func (p *iperf3) params(t *trial) iperf.Params {
 		params.ZeroCopy = 1
 	}
 	if t.load.FillQueue {
-		params.Congestion = lossBased[p.refused]
+		params.Congestion, p.changed = lossBased[p.refused], true
 	}
 	if pace := uint64(t.streamPace()); pace > 0 {
-		// Not every version honours fqrate when it sends, so ask for both kinds
-		// of pacing, in blocks of about a millisecond.
-		params.Bandwidth, params.FQRate = pace, pace
+		// Not every version honours fqrate when it sends, so use the program's
+		// own pacing, in blocks of about a millisecond.
+		params.Bandwidth = pace
 		params.Len = int(min(max(pace/8/1000, 4<<10), 128<<10))
 	}
 	return params

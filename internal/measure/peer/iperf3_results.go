@@ -48,6 +48,9 @@ func (p *iperf3) finish(t *trial, control *net.TCPConn, answer <-chan error, res
 		return
 	}
 	addResults(result, theirs, t.load.Direction)
+	if !p.changed {
+		p.usual = congestionName(theirs)
+	}
 	// Waiting for the server to close keeps the next trial from finding it busy.
 	if expect(control, iperf.DisplayResults) == nil && iperf.Done.Write(control) == nil && control.CloseWrite() == nil {
 		_, _ = io.CopyN(io.Discard, control, iperf.MaxMessage) // some versions add a stale error
@@ -79,9 +82,7 @@ func addResults(result *measured, theirs iperf.Results, direction record.Directi
 	if direction == record.Send {
 		return
 	}
-	if len(theirs.Congestion) < 16 { // TCP_CA_NAME_MAX
-		result.Congestion = plaintext.Line(theirs.Congestion)
-	}
+	result.Congestion = congestionName(theirs)
 	if believable(theirs.Loss) && believable(theirs.WholeLoss) {
 		result.Loss, result.WholeLoss = theirs.Loss, theirs.WholeLoss
 		return
@@ -104,6 +105,13 @@ func addResults(result *measured, theirs iperf.Results, direction record.Directi
 	case result.Warmup == 0:
 		result.Loss = new(*result.WholeLoss)
 	}
+}
+
+func congestionName(r iperf.Results) string {
+	if len(r.Congestion) >= 16 { // TCP_CA_NAME_MAX
+		return ""
+	}
+	return plaintext.Line(r.Congestion)
 }
 
 func believable(l *record.Loss) bool {
