@@ -7,8 +7,6 @@ import (
 	"net"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/nicsleuth/nicsleuth/internal/measure/sock"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 )
@@ -195,9 +193,7 @@ func (m *meter) align(ctx context.Context) error {
 }
 
 func (m *meter) fineStep(ctx context.Context) error {
-	// Go's timers round up to a millisecond.
-	pause := unix.NsecToTimespec(int64(fineTick))
-	_ = unix.Nanosleep(&pause, nil) // a signal only shortens it
+	sock.Nap(fineTick)
 	return m.wait(ctx, 0)
 }
 

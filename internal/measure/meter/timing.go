@@ -64,7 +64,7 @@ func (p *progress) add(r reading) {
 	}
 	p.now = r
 	p.trace.add(r.point)
-	if p.idle() >= shortestStall {
+	if p.idle() >= max(shortestStall, 2*r.minRTT) {
 		p.timedOutAt = r.at
 	}
 }
@@ -167,6 +167,6 @@ func (p *progress) stalled(begin reading) bool {
 		return true
 	}
 	lately := float64(now.arrived) - p.trace.by(now.at-span)
-	struggling := now.loss.Retransmitted > now.loss.Sent/10 || p.timedOutAt > max(now.at-span, 0) && p.load.Pace == 0
-	return struggling && lately <= float64(trickle*now.mss)
+	timedOut := p.timedOutAt > max(now.at-span, 0) && (p.load.Pace == 0 || now.loss.Retransmitted > 0)
+	return timedOut && lately <= float64(trickle*now.mss)
 }

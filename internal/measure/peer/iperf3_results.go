@@ -51,8 +51,12 @@ func (p *iperf3) finish(t *trial, control *net.TCPConn, answer <-chan error, res
 	if !p.changed {
 		p.usual = congestionName(theirs)
 	}
+	if expect(control, iperf.DisplayResults) != nil || iperf.Done.Write(control) != nil {
+		return
+	}
 	// Waiting for the server to close keeps the next trial from finding it busy.
-	if expect(control, iperf.DisplayResults) == nil && iperf.Done.Write(control) == nil && control.CloseWrite() == nil {
+	// On a long path, that trial's handshake takes long enough.
+	if result.MinRTT.Duration() < 5*time.Millisecond && control.CloseWrite() == nil {
 		_, _ = io.CopyN(io.Discard, control, iperf.MaxMessage) // some versions add a stale error
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"io"
 	"math"
 	"net"
-	"os"
 	"sync"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -31,23 +31,12 @@ var Payload = sync.OnceValue(func() []byte {
 	return b
 })
 
-// payloadFile holds Payload for sendfile, for as long as the process lives.
-var payloadFile = sync.OnceValues(func() (*os.File, error) {
-	fd, err := unix.MemfdCreate("nicsleuth-payload", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, fmt.Errorf("make a memory file for zero-copy sending: %w", err)
-	}
-	file := os.NewFile(uintptr(fd), "payload")
-	_, err = file.Write(Payload())
-	return file, err
-})
-
 // sink is never written, so its pages take no memory: the kernel only checks
 // that the range is one that it could have copied to.
 var sink [discardSize]byte
 
 // Send writes limit bytes of payload, and returns how many it wrote. With
-// zeroCopy the kernel sends pages of a file instead of copying.
+// zeroCopy the kernel sends the same pages over and over instead of copying.
 func Send(conn *net.TCPConn, limit record.Bytes, zeroCopy bool) (record.Bytes, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
@@ -57,15 +46,12 @@ func Send(conn *net.TCPConn, limit record.Bytes, zeroCopy bool) (record.Bytes, e
 		payload := Payload()
 		return pump(raw.Write, limit, writeSize, func(fd, n int) (int, error) { return unix.Write(fd, payload[:n]) })
 	}
-	file, err := payloadFile()
+	pages, err := newSplicer()
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("prepare to send without a copy: %w", err)
 	}
-	from, offset := int(file.Fd()), new(int64)
-	return pump(raw.Write, limit, writeSize, func(fd, n int) (int, error) {
-		*offset = 0
-		return unix.Sendfile(fd, from, offset, n)
-	})
+	defer pages.close()
+	return pump(raw.Write, limit, writeSize, pages.send)
 }
 
 // Discard receives limit bytes without copying them out of the kernel, and
@@ -75,14 +61,47 @@ func Discard(conn *net.TCPConn, limit record.Bytes) (record.Bytes, error) {
 	if err != nil {
 		return 0, err
 	}
+	batch := batcher{since: time.Now()}
 	return pump(raw.Read, limit, discardSize, func(fd, n int) (int, error) {
 		// unix.Recvfrom would allocate for the sender's address.
 		got, _, errno := unix.Syscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&sink)), uintptr(n), unix.MSG_TRUNC, 0, 0)
 		if errno != 0 {
 			return 0, errno
 		}
+		batch.took(int(got))
 		return int(got), nil
 	})
+}
+
+// batcher makes a very fast receiver read in batches. One that reads each
+// packet as it comes also acknowledges each, and the wake-ups and ACKs then cost
+// both ends more than the payload does. Links up to 10 Gbit/s never get here, so
+// their ACKs keep the timing that ordinary programs give them.
+type batcher struct {
+	since time.Time
+	bytes record.Bytes
+	fast  bool
+}
+
+func (b *batcher) took(n int) {
+	const (
+		fastRate  = 11 * record.Gbit
+		fullBatch = 1 << 20
+		pause     = 50 * time.Microsecond // the timer's slack about doubles it
+	)
+	b.bytes += record.Bytes(n)
+	if span := time.Since(b.since); span >= 4*time.Millisecond {
+		*b = batcher{since: b.since.Add(span), fast: b.bytes.Over(record.SecondsOf(span)) >= fastRate}
+	}
+	if b.fast && n < fullBatch {
+		Nap(pause)
+	}
+}
+
+// Nap sleeps for less than the millisecond that Go's timers round up to.
+func Nap(d time.Duration) {
+	length := unix.NsecToTimespec(int64(d))
+	_ = unix.Nanosleep(&length, nil) // a signal only shortens it
 }
 
 // pump repeats one system call, and allocates nothing as it goes. It leaves
