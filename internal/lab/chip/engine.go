@@ -44,14 +44,14 @@ type engine struct {
 	dmaFree  time.Duration // when the next frame's DMA can begin
 
 	// The packet in hand.
-	data             []byte
-	buffers          int
-	broken           bool
-	request          request
-	headers          packet.Headers
-	segmenter        packet.Segmenter
-	index, frames    int
-	lostFrom, lostTo int
+	data          []byte
+	buffers       int
+	broken        bool
+	request       request
+	headers       packet.Headers
+	segmenter     packet.Segmenter
+	index, frames int
+	strike        strike
 
 	frame []byte
 }
@@ -120,12 +120,12 @@ func (e *engine) begin() bool {
 		return false
 	}
 	e.counters.Packets++
-	e.headers, e.index, e.frames, e.lostFrom, e.lostTo = h, 0, 1, 0, 0
+	e.headers, e.index, e.frames, e.strike = h, 0, 1, strike{}
 	if q.segment {
 		e.counters.TSOPackets++
 		e.segmenter = packet.NewSegmenter(e.data, h, q.mss)
 		e.frames = e.segmenter.Left()
-		e.lostFrom, e.lostTo = e.Faults.TSOLoss.strike(e.Random, e.frames, h.IPv6, q.v3)
+		e.strike = e.Faults.TSOLoss.strike(e.Random, e.frames, h.IPv6, q.v3)
 	}
 	return true
 }
@@ -149,7 +149,7 @@ func (e *engine) send() {
 	e.dmaFree = start
 	e.counters.Frames++
 	e.counters.Bytes += uint64(len(frame))
-	if e.lostFrom <= e.index && e.index < e.lostTo || e.buffers > 1 && Happens(e.Random, e.Faults.GatherLoss) {
+	if e.strike.loses(e.Random, e.index) || e.buffers > 1 && Happens(e.Random, e.Faults.GatherLoss) {
 		e.counters.Lost++
 		return
 	}

@@ -29,32 +29,47 @@ const (
 	Last        Position = "last"
 	Any         Position = "any" // one segment, drawn evenly
 	WholePacket Position = "whole-packet"
+	Each        Position = "each" // every segment takes its own chance
 )
 
 // TSOLoss loses part of some of the packets that the chip segments.
 type TSOLoss struct {
-	Chance  float64 // for each packet
+	Chance  float64 // for each packet, or for each segment if At is Each
 	At      Position
 	Above   int           // spares packets of this many segments or fewer
 	Family  record.Family // spares the other IP version, if set
 	SpareV3 bool          // spares packets that came in Realtek's V3 descriptors
 }
 
-// strike picks the segments to lose, from the first index up to the second.
-func (l TSOLoss) strike(random *rand.Rand, segments int, ipv6, v3 bool) (from, to int) {
+// strike is the fate of one packet: the segments from one index up to another
+// are each lost with some chance.
+type strike struct {
+	from, to int
+	chance   float64
+}
+
+func (s strike) loses(random *rand.Rand, index int) bool {
+	return s.from <= index && index < s.to && Happens(random, s.chance)
+}
+
+func (l TSOLoss) strike(random *rand.Rand, segments int, ipv6, v3 bool) strike {
 	spared := segments <= max(l.Above, 1) || l.SpareV3 && v3 || l.Family != "" && ipv6 != (l.Family == record.IPv6)
-	if spared || !Happens(random, l.Chance) {
-		return 0, 0
+	switch {
+	case spared:
+		return strike{}
+	case l.At == Each:
+		return strike{0, segments, l.Chance}
+	case !Happens(random, l.Chance):
+		return strike{}
+	case l.At == WholePacket:
+		return strike{0, segments, 1}
+	case l.At == Last:
+		return strike{segments - 1, segments, 1}
+	case l.At == Any:
+		index := random.IntN(segments)
+		return strike{index, index + 1, 1}
 	}
-	switch l.At {
-	case WholePacket:
-		return 0, segments
-	case Last:
-		from = segments - 1
-	case Any:
-		from = random.IntN(segments)
-	}
-	return from, from + 1
+	return strike{0, 1, 1}
 }
 
 // Happens draws an event that has the given chance.

@@ -86,8 +86,8 @@ var Common = []Key{
 
 	{"tso-loss", groupFaults, "SHARE", "", "The chance that a TSO packet loses something.",
 		into(share(1), func(p *params) *float64 { return &p.faults.TSOLoss.Chance })},
-	{"tso-loss-at", groupFaults, "first|last|any|whole-packet", "last", "Which segment it loses; any is one at random.",
-		into(oneOf(chip.First, chip.Last, chip.Any, chip.WholePacket), func(p *params) *chip.Position { return &p.faults.TSOLoss.At })},
+	{"tso-loss-at", groupFaults, "first|last|any|whole-packet|each", "last", "Which segment it loses; any is one at random. With each, tso-loss is every segment's own chance.",
+		into(oneOf(chip.First, chip.Last, chip.Any, chip.WholePacket, chip.Each), func(p *params) *chip.Position { return &p.faults.TSOLoss.At })},
 	{"tso-loss-above", groupFaults, "1..64", "1", "Only packets of more segments than this are hit.",
 		into(whole(1, 64), func(p *params) *int { return &p.faults.TSOLoss.Above })},
 	{"tso-loss-family", groupFaults, "ipv4|ipv6|both", "both", "Only this IP version is hit.",

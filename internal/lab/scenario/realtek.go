@@ -14,14 +14,16 @@ import (
 // evlDMA is fitted to the three rates that were reported for the RTL8168evl.
 var evlDMA = chip.DMA{PerBurst: 1750, PerByte: 7.09}
 
-// No cause is known for this chip's loss. That it loses the last segment is
-// fitted to the reported share, and that V3 descriptors escape is a hypothesis.
+// No cause is known for this chip's loss. That it ignores every TSO request in
+// a v2 descriptor, and honours those in V3, is a hypothesis. The share that is
+// then retransmitted depends on the congestion control, which the report does
+// not name: reno is the one that fits.
 var rtl8126a = Scenario{
 	Name:     "rtl8126a-tso",
 	Summary:  "Uploads collapse while TSO is on, with no error counted.",
 	Chip:     "RTL8126A",
 	Repaired: []string{"descriptors=v3"},
-	Defaults: map[string]string{"speed": "2.5G", "tso-loss": "100%"},
+	Defaults: map[string]string{"speed": "2.5G", "tso-loss": "100%", "tso-loss-at": "whole-packet", "congestion": "reno"},
 	Keys: []Key{
 		{Name: "driver", Values: "r8169|r8126", Default: "r8169",
 			Help: "r8126 is the vendor's driver as it was reported: no checksum offload, so no TSO.",
