@@ -137,6 +137,7 @@ type Sweep struct {
 	Values    []Value     `json:"values"`
 	Rounds    int         `json:"rounds"`
 	Direction Direction   `json:"direction"`
+	Time      Seconds     `json:"time_seconds,omitempty"` // of each trial; 0 adapts to the path
 }
 
 // Ending says why a run stopped.

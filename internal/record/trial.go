@@ -153,6 +153,8 @@ type Around struct {
 	AllCores    float64 `json:"all_cores"`
 	Interrupts  float64 `json:"interrupts"`
 	Stolen      float64 `json:"stolen,omitempty"`
+	// Waited is the most that one of our threads was ready to run but had no core.
+	Waited float64 `json:"waited,omitempty"`
 	// Backlog is the share of samples in which packets waited in the port's qdisc.
 	Backlog float64 `json:"backlog_share"`
 	// Others is the rate of traffic on the port, in the trial's direction, that was not ours.

@@ -22,14 +22,16 @@ import (
 )
 
 // ErrRefused is matched when the kernel or the driver would not make a change.
-var ErrRefused = errors.New("refused")
+var ErrRefused = errors.New("the change was refused")
 
 // Journal holds a run's interfaces.
 type Journal struct {
 	dir      string
 	held     []*held
 	guardian *guardian
-	latency  *os.File
+	// latency is open for as long as latencyHeld is asked of the kernel.
+	latency     *os.File
+	latencyHeld record.Value
 }
 
 // held is one locked interface.
@@ -75,13 +77,15 @@ func (j *Journal) hold(name string) (err error) {
 }
 
 // Set leaves one interface as it began but for these changes, and the others
-// as they began. It returns the settings that then differ from the start.
-func (j *Journal) Set(name string, changes record.Settings) (actual record.Settings, err error) {
-	if err := j.guardian.check(); err != nil {
-		return nil, err
+// as they began. Differences then says what the driver made of them.
+func (j *Journal) Set(name string, changes record.Settings) error {
+	if err := j.Check(); err != nil {
+		return err
 	}
 	changes = changes.With(nil)
-	latency := changes[setting.CPULatency]
+	if err := j.holdLatency(changes[setting.CPULatency]); err != nil {
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
 	delete(changes, setting.CPULatency)
 
 	var target *held
@@ -89,50 +93,40 @@ func (j *Journal) Set(name string, changes record.Settings) (actual record.Setti
 		if h.Name == name && len(changes) > 0 {
 			target = h
 		} else if err := h.putBack(); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	actual = record.Settings{}
-	if target != nil {
-		if actual, err = j.change(target, changes); err != nil {
-			return nil, err
-		}
-	} else if len(changes) > 0 {
-		return nil, fmt.Errorf("%s is not held by this run", name)
+	if len(changes) == 0 {
+		return nil
 	}
-	if err := j.holdLatency(latency); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	if target == nil {
+		return fmt.Errorf("%s is not held by this run", name)
 	}
-	if latency != "" {
-		actual[setting.CPULatency] = latency
-	}
-	return actual, nil
-}
-
-func (j *Journal) change(h *held, changes record.Settings) (record.Settings, error) {
-	want, err := h.start.With(changes)
+	want, err := target.start.With(changes)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	if err := j.commit(h, changes); err != nil {
-		return nil, err
+	if err := j.commit(target, changes); err != nil {
+		return err
 	}
-	h.changed = true
-	if err := nic.Write(h.Name, want.Only(h.touched...)); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	target.changed = true
+	if err := nic.Write(name, want.Only(target.touched...)); err != nil {
+		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	return j.Differences(h.Name)
+	return nil
 }
 
 // Differences reads back the settings of an interface that differ from the start.
 func (j *Journal) Differences(name string) (record.Settings, error) {
 	now, err := nic.Snapshot(name)
-	for _, h := range j.held {
-		if h.Name == name && err == nil {
-			return now.Settings().ChangedFrom(h.start.Settings()), nil
-		}
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	actual := now.Settings().ChangedFrom(j.Start(name))
+	if j.latencyHeld != "" {
+		actual[setting.CPULatency] = j.latencyHeld
+	}
+	return actual, nil
 }
 
 // commit puts the undo of these changes on disk. It covers only the families
@@ -168,7 +162,7 @@ func (j *Journal) commit(h *held, changes record.Settings) error {
 func (j *Journal) holdLatency(microseconds record.Value) (err error) {
 	if j.latency != nil {
 		j.latency.Close()
-		j.latency = nil
+		j.latency, j.latencyHeld = nil, ""
 	}
 	n, ok := microseconds.Int()
 	if !ok {
@@ -177,6 +171,7 @@ func (j *Journal) holdLatency(microseconds record.Value) (err error) {
 	if j.latency, err = os.OpenFile("/dev/cpu_dma_latency", os.O_WRONLY, 0); err != nil {
 		return err
 	}
+	j.latencyHeld = microseconds
 	return binary.Write(j.latency, binary.NativeEndian, int32(n))
 }
 
@@ -187,6 +182,16 @@ func (h *held) putBack() error {
 	err := h.restore()
 	h.changed = err != nil
 	return err
+}
+
+// Start gives an interface's settings as they were when it was locked.
+func (j *Journal) Start(name string) record.Settings {
+	for _, h := range j.held {
+		if h.Name == name {
+			return h.start.Settings()
+		}
+	}
+	return nil
 }
 
 // Touched reports whether the run has changed anything at any time.

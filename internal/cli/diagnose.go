@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nicsleuth/nicsleuth/internal/diagnose"
+	"github.com/nicsleuth/nicsleuth/internal/plaintext"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+func (a *app) diagnoseCommand() *cobra.Command {
+	var (
+		live    liveRun
+		options = record.Options{Budget: 60}
+		expect  string
+		dryRun  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "diagnose PEER",
+		Short: "Find the fault by experiment, and put every setting back",
+		Long: `Measure the link to PEER in both directions. If it is slow or loses packets,
+change one setting at a time until the cause is proved, and put them all back.
+
+PEER is a host that runs 'iperf3 -s' or 'nicsleuth serve' (HOST or HOST:PORT),
+netperf://HOST, or an http(s):// URL that accepts uploads.
+
+Exit code: 0 no fault found, 1 fault found, 2 bad usage, 3 could not measure
+or could not tell, 4 could not restore.`,
+		Example: `  sudo nicsleuth diagnose 192.0.2.10
+  sudo nicsleuth diagnose nas.example:5202 --expect 940M --disruptive
+  sudo nicsleuth diagnose https://files.example/upload`,
+		Args: wantArgs(1, aPeer),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if expect != "" {
+				if options.Expect, err = record.ParseRate(expect); err != nil {
+					return usagef("--expect: %w", err)
+				}
+				if options.Expect < 100*record.Kbit {
+					return usagef("--expect %s is under 100 kbit/s; give a unit, as in 940M", expect)
+				}
+			}
+			if options.NoChanges && options.Disruptive {
+				return usagef("--no-changes and --disruptive exclude each other")
+			}
+			if err := a.prepare(cmd.Context(), &live, record.KindDiagnose, args[0], options, dryRun); err != nil {
+				return err
+			}
+			if dryRun {
+				return a.printOutline(live.Run)
+			}
+			live.Next = diagnose.Next
+			answer, err := a.conduct(cmd.Context(), &live)
+			if err != nil {
+				return err
+			}
+			return exitFor(answer)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&expect, "expect", "", "the `RATE` to expect, if not the link's")
+	flags.Var((*seconds)(&options.Budget), "budget", "stop after this `DURATION`")
+	flags.BoolVar(&options.Disruptive, "disruptive", false, "also try changes that can drop the link")
+	flags.BoolVar(&options.NoChanges, "no-changes", false, "only measure; change no setting")
+	flags.BoolVar(&dryRun, "dry-run", false, "say what would be tried, and send nothing")
+	live.register(cmd)
+	return cmd
+}
+
+// outlineJSON is what diagnose --dry-run --json prints.
+type outlineJSON struct {
+	Interface string               `json:"interface"`
+	WouldTry  []diagnose.Intention `json:"would_try"`
+	NotTested []verdict.Reason     `json:"not_tested"`
+}
+
+func (a *app) printOutline(run *record.Run) error {
+	o := outlineJSON{Interface: run.Port().Name}
+	o.WouldTry, o.NotTested = diagnose.Outline(run)
+	if a.json {
+		return printJSON(a, o)
+	}
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "Would measure %s to and from %s.\n", o.Interface, run.Peer.Name)
+	if len(o.WouldTry) > 0 {
+		fmt.Fprintln(w, "\nIf a direction is slow or loses packets, would try these, and undo each:")
+		for _, i := range o.WouldTry {
+			fmt.Fprintf(w, "  %s\t%s\t%s\n", i.Direction, i.Interface, setting.Describe(i.Changes))
+		}
+		fmt.Fprintln(w, "If TSO is at fault, would also lower gso_max_segs and capture our own headers.")
+	}
+	fmt.Fprintln(w, "Would vary the test's own segment size, rate and number of connections.")
+	if len(o.NotTested) > 0 {
+		fmt.Fprintln(w, "\nWould not test:")
+		for _, r := range o.NotTested {
+			fmt.Fprintf(w, "  %s\t%s\n", r.Cause.Title(), r.Why)
+		}
+	}
+	fmt.Fprintln(w, "\nNothing was sent or changed.")
+	_ = w.Flush() // a strings.Builder does not fail
+	_, err := fmt.Fprint(a.Out, plaintext.Lines(text.String()))
+	return fail(exitUnknown, err)
+}

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nicsleuth/nicsleuth/internal/change/journal"
+	"github.com/nicsleuth/nicsleuth/internal/diagnose"
+	"github.com/nicsleuth/nicsleuth/internal/experiment"
+	"github.com/nicsleuth/nicsleuth/internal/nic"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/store"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// liveRun is what diagnose, measure and sweep share: a peer, the way to it, and a run to save.
+type liveRun struct {
+	peerFlags
+	save string
+	experiment.Experiment
+}
+
+func (l *liveRun) register(cmd *cobra.Command) {
+	l.peerFlags.register(cmd)
+	cmd.Flags().StringVar(&l.save, "save", "", "also save the run as `FILE`")
+}
+
+// wantArgs checks the count of a command's arguments, and names them if it is wrong.
+func wantArgs(n int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != n {
+			return fmt.Errorf("%s needs %s", cmd.Name(), what)
+		}
+		return nil
+	}
+}
+
+const aPeer = "one PEER: a host that runs 'iperf3 -s' or 'nicsleuth serve',\nnetperf://HOST, or an upload URL"
+
+// prepare finishes what earlier runs left, opens the peer and finds the NIC that leads to it.
+func (a *app) prepare(ctx context.Context, l *liveRun, kind record.Kind, spec string, options record.Options, dryRun bool) (err error) {
+	l.Run = &record.Run{
+		Kind: kind, Version: version(), Started: time.Now(), Seed: rand.Uint32(),
+		Options: options, Emulated: emulation(),
+	}
+	if !dryRun {
+		if err := a.checkFiles(l, kind); err != nil {
+			return err
+		}
+		if err := a.recoverLeftovers(); err != nil {
+			return err
+		}
+	}
+	if name := l.options.Interface; name != "" {
+		if l.options.Interface, err = nic.Upper(name); err != nil {
+			return fail(exitUsage, err)
+		}
+	}
+	if l.Peer, err = l.open(ctx, spec); err != nil {
+		return err
+	}
+	l.Run.Options.MaxData = l.options.MaxData
+	switch err := l.Observe(ctx, l.options.Interface, !dryRun); {
+	case errors.Is(err, nic.ErrLocal) && kind == record.KindMeasure:
+		return nil // a measurement needs no NIC
+	case errors.Is(err, nic.ErrLocal):
+		return usagef("%w; name another machine, or try 'nicsleuth demo'", err)
+	default:
+		return fail(exitUnknown, err)
+	}
+}
+
+// checkFiles finds out now, and not after a minute's work, that a run cannot be saved.
+func (a *app) checkFiles(l *liveRun, kind record.Kind) error {
+	if l.save != "" {
+		if info, err := os.Stat(filepath.Dir(l.save)); err != nil || !info.IsDir() {
+			return usagef("--save: there is no folder %s", filepath.Dir(l.save))
+		}
+		if info, err := os.Stat(l.save); err == nil && info.IsDir() {
+			return usagef("--save: %s is a folder; name a file", l.save)
+		}
+	}
+	if kind == record.KindMeasure {
+		return nil
+	}
+	return fail(exitUsage, store.Prepare(store.Dir()))
+}
+
+func (a *app) recoverLeftovers() error {
+	done, err := journal.Recover(store.Dir())
+	if len(done.Restored) > 0 {
+		a.warn("restored the settings of %s, which an interrupted run had left changed", strings.Join(done.Restored, ", "))
+	}
+	return fail(exitNotRestored, err)
+}
+
+// emulation is the label that `lab run` gives to runs made inside it.
+func emulation() *record.Emulation {
+	var e record.Emulation
+	if json.Unmarshal([]byte(os.Getenv("NICSLEUTH_LAB")), &e) != nil {
+		return nil
+	}
+	return &e
+}
+
+// conduct makes the run, saves it and prints its result.
+func (a *app) conduct(ctx context.Context, l *liveRun) (verdict.Verdict, error) {
+	// A closed pipe must not end us while settings are changed.
+	signal.Ignore(syscall.SIGPIPE)
+	stop := a.showTrials(l)
+	err := l.Conduct(ctx, store.Dir())
+	stop()
+	run := l.Run
+	if err != nil {
+		return "", fail(exitUnknown, err)
+	}
+	if len(run.Trials) == 0 && run.Cleanup == nil {
+		return "", fail(exitUnknown, errors.New(map[record.Ending]string{
+			record.Failed:      run.Failure,
+			record.Finished:    "no trial could be made",
+			record.Interrupted: "interrupted before anything was measured",
+			record.OutOfTime:   "the time ran out before anything was measured; check the peer, or give a larger --budget",
+			record.OutOfData:   "the data limit is too small to measure anything; raise --max-data",
+		}[run.Ending]))
+	}
+
+	var savedAt string
+	var saveErr error
+	if run.Kind != record.KindMeasure {
+		savedAt, saveErr = store.Keep(store.Dir(), run)
+	}
+	if l.save != "" {
+		savedAt, saveErr = l.save, errors.Join(saveErr, store.Save(l.save, run))
+	}
+	if saveErr != nil {
+		savedAt = ""
+	}
+	result := diagnose.Explain(run)
+	printErr := a.printResult(run, &result, savedAt)
+	switch c := run.Cleanup; {
+	case c != nil && !c.Restored:
+		return "", fail(exitNotRestored, errors.New("SETTINGS ARE NOT BACK AS THEY WERE. "+c.Problem))
+	case run.Ending == record.Failed:
+		a.warn("%s", run.Failure)
+	}
+	return result.Verdict, cmp.Or(fail(exitUnknown, saveErr), printErr)
+}
+
+// showTrials shows live progress. The terminal may be an SSH session that the
+// experiment itself has stalled, so the experiment never waits for it.
+func (a *app) showTrials(l *liveRun) (stop func()) {
+	show, erase := a.progress()
+	lines, done := make(chan string, 1), make(chan struct{})
+	l.Starting = func(p record.Probe) {
+		line := fmt.Sprintf("%4.1f s  %s", time.Since(l.Run.Started).Seconds(), diagnose.Doing(p))
+		if n := len(l.Run.Trials); n > 0 {
+			line += fmt.Sprintf("  (last: %s)", l.Run.Trials[n-1].Goodput)
+		}
+		select {
+		case lines <- line:
+		default:
+		}
+	}
+	go func() {
+		defer close(done)
+		for line := range lines {
+			show(line)
+		}
+		erase()
+	}()
+	return func() {
+		close(lines)
+		<-done
+	}
+}

@@ -1,0 +1,134 @@
+package diagnose
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat/combin"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+	"github.com/nicsleuth/nicsleuth/internal/stats"
+)
+
+const (
+	// A cure for loss must leave at most this share of it.
+	lossRatio = 0.4
+	// significance is for an effect that is small enough to be noise. Six pairs
+	// with no overlap reach it, and each overlap takes more pairs.
+	significance = 0.0011
+	maxPairs     = 10
+)
+
+// cure is a change that made a symptom go and come back.
+type cure struct {
+	candidate
+	without, with sample
+	p             float64
+}
+
+// leastGain is the smallest rise in rate that is worth blaming a setting for.
+func (q *inquiry) leastGain(without sample) float64 {
+	switch {
+	case q.busyEnd(without) != "":
+		// Almost any change moves the rate of a host that is short of CPU.
+		return 0.5
+	case q.ceiling(without) == 0:
+		return 0.07
+	}
+	return 0.04
+}
+
+// confirm sets a candidate against the lane's present condition on fresh,
+// interleaved trials. Those that picked it are left out, since they were
+// picked for looking good.
+func (q *inquiry) confirm(l *lane, c candidate) *cure {
+	step := stepConfirm + record.Step(" "+c.changes().String())
+	byLoss := q.symptom(l.now) == lossy
+	for n := 2; n <= maxPairs; n++ {
+		without, with := q.pair(l.probe(step), c.condition.probe(step), n)
+		if with == nil {
+			break
+		}
+		e := q.effectOnRate(without, with)
+		if byLoss {
+			e = effectOnLoss(without, with)
+		}
+		// A tenfold effect with no overlap needs no more than five pairs
+		// (p = 0.004), or four (p = 0.014) where each takes seconds.
+		enough := 5
+		if without.far() || setting.DropsLink(c.changes()) {
+			enough = 4
+		}
+		if e.large && (e.p <= significance || e.huge && n >= enough && e.p <= 1.01/float64(combin.Binomial(2*n, n))) {
+			if byLoss && !q.lossIsOwn(l, without, with) {
+				return nil
+			}
+			return &cure{c, without, with, e.p}
+		}
+		if e.futile && n >= 3 || e.p > 0.3 && n >= 4 {
+			break
+		}
+	}
+	for _, o := range c.options {
+		q.ruleOut(o.cause, "%s seemed to help once, but not reliably on fresh trials.", setting.Describe(o.changes))
+	}
+	return nil
+}
+
+// effect is the size and the certainty of a difference between two samples.
+type effect struct {
+	p                   float64
+	futile, large, huge bool
+}
+
+func effectOnLoss(without, with sample) effect {
+	// A stall hides its losses, so it must never pass for a cure.
+	after := each(with, func(t trial) float64 {
+		if t.Outcome == record.Stalled {
+			return 1
+		}
+		return t.loss()
+	})
+	before, left := without.loss(), with.loss()
+	return effect{
+		p:      stats.Greater(after, each(without, trial.loss)),
+		futile: left > 1.5*lossRatio*before,
+		large:  left <= lossRatio*before && before-left >= lossLimit/2,
+		huge:   left <= before/10,
+	}
+}
+
+func (q *inquiry) effectOnRate(without, with sample) effect {
+	rise, least := gain(without.rate(), with.rate()), q.leastGain(without)
+	// Offloads change how TCP copes with a path that loses packets. A gain that
+	// leaves that loss in place, and the rate short, says nothing of the NIC.
+	pathLoses := without.loss() >= lossLimit/20 && with.loss() > without.loss()/2 && q.symptom(with) != sound
+	return effect{
+		p:      stats.Greater(without.rates(), with.rates()),
+		futile: rise < least/2,
+		large:  rise >= least && !pathLoses,
+		huge:   rise >= 9,
+	}
+}
+
+// lossIsOwn guards against a change that ends loss merely by slowing the
+// sender below some bottleneck's rate. If the cure is no faster, the original
+// settings must lose packets at a gentle rate too.
+func (q *inquiry) lossIsOwn(l *lane, without, with sample) bool {
+	if gain(without.rate(), with.rate()) >= 0.1 {
+		return true
+	}
+	paced := q.paced(l.condition, 0.7*min(without.rate(), with.rate()), without)
+	return paced.loss() >= without.loss()/4
+}
+
+// paced measures at a set rate, for long enough to see a score of losses if
+// the share lost stays as it was in like.
+func (q *inquiry) paced(c condition, rate record.Rate, like sample) sample {
+	c.load.Pace = record.Rate(math.Round(float64(max(rate, 2*record.Mbit))))
+	mss, _ := q.run.Framing(like.first().Transfer)
+	lostPerSecond := float64(c.load.Pace) / 8 / float64(mss) * max(like.loss(), 1e-6)
+	// Whole TSO packets may be what is lost, so a short trial needs a floor as well.
+	c.load.Time = record.Seconds(math.Round(10*min(max(20/lostPerSecond, 0.3, 6*float64(like.minRTT())), 2.5)) / 10)
+	return q.ask(c.probe(stepPaced), 1)
+}

@@ -1,0 +1,89 @@
+package experiment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nicsleuth/nicsleuth/internal/measure/peer"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+)
+
+// Restoring a setting is not restoring the NIC: some drivers stop transmitting
+// when TSO is turned back on. A user on SSH is better served by a changed
+// setting than by a dead link.
+
+var errTrafficStopped = errors.New("traffic stopped flowing, even with the settings that the run began with")
+
+// lively reports whether a trial went as well as a working NIC's must. One
+// that was collapsing before we touched it cannot be expected to deliver.
+func (e *Experiment) lively(t record.Trial) bool {
+	if t.Outcome != record.Stalled {
+		return true
+	}
+	for _, early := range e.Run.Trials {
+		if len(early.Changes) > 0 {
+			break
+		}
+		if share := early.WholeLoss.Share(); early.Outcome == record.Stalled || share != nil && *share > 0.05 {
+			return true
+		}
+	}
+	return false
+}
+
+// flows reports whether traffic flows with a probe's changes.
+func (e *Experiment) flows(ctx context.Context, p record.Probe) bool {
+	p.Load, p.Capture = glance, false
+	trial, err := e.try(ctx, p)
+	if err == nil && !e.lively(trial) {
+		// One retransmission timeout outlasts a glance.
+		p.Load.Time = 0.7
+		trial, err = e.try(ctx, p)
+	}
+	// With the data limit spent there is no way to look, and no cause for alarm.
+	return err == nil && e.lively(trial) || errors.Is(err, peer.ErrDataSpent)
+}
+
+// finish restores the settings and checks that traffic still flows.
+func (e *Experiment) finish(ctx context.Context) {
+	if !e.bench.touched() {
+		_ = e.bench.close(false) // nothing to restore, so nothing can fail
+		return
+	}
+	cleanup := &record.Cleanup{}
+	e.Run.Cleanup = cleanup
+	if !e.flows(ctx, record.Probe{}) {
+		cleanup.Problem = "No traffic flowed to the peer after the settings were put back; check the link and the peer."
+		if refuge, ok := e.refuge(ctx); ok {
+			cleanup.Kept = refuge.Changes
+			cleanup.Problem = fmt.Sprintf("Traffic stops when the original settings are put back, so the run left %s. "+
+				"Reload the driver or reboot to undo that.", setting.Describe(refuge.Changes))
+		}
+	}
+	if err := e.bench.close(cleanup.Kept != nil); err != nil {
+		cleanup.Problem = fmt.Sprintf("Could not %v. Run 'nicsleuth restore'.", err)
+		return
+	}
+	cleanup.Restored = cleanup.Kept == nil
+}
+
+// refuge looks for a state in which traffic flows though it does not in the
+// original one, and leaves that state in force.
+func (e *Experiment) refuge(ctx context.Context) (record.Probe, bool) {
+	var best *record.Trial
+	// Of the states that worked, take the last of those that changed least.
+	for i, t := range slices.Backward(e.Run.Trials) {
+		if len(t.Changes) > 0 && t.Changes[setting.CPULatency] == "" && t.Outcome == record.Flowed &&
+			(best == nil || len(t.Actual) < len(best.Actual)) {
+			best = &e.Run.Trials[i]
+		}
+	}
+	// Going back and forth once more tells this from a peer that was away for a moment.
+	if best == nil || !e.flows(ctx, best.Probe) || e.flows(ctx, record.Probe{}) || !e.flows(ctx, best.Probe) {
+		return record.Probe{}, false
+	}
+	return best.Probe, true
+}

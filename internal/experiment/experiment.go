@@ -1,0 +1,185 @@
+// Package experiment carries out what diagnosis asks for. It loops: ask for
+// the next probe, change the settings through the journal, measure, and append
+// to the run. It decides nothing about causes.
+package experiment
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/nicsleuth/nicsleuth/internal/change/journal"
+	"github.com/nicsleuth/nicsleuth/internal/measure/peer"
+	"github.com/nicsleuth/nicsleuth/internal/nic"
+	"github.com/nicsleuth/nicsleuth/internal/observe/host"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// Experiment is one run against a peer.
+type Experiment struct {
+	Run  *record.Run
+	Peer peer.Peer
+	// Next plans the next trial, or reports that none is needed.
+	Next func(*record.Run) (record.Probe, bool)
+	// Starting is told of each trial. It must not block.
+	Starting func(record.Probe)
+
+	bench bench
+}
+
+// bench is the hardware as the loop sees it. Tests put a scripted one here,
+// for the failures that no emulator shows.
+type bench interface {
+	// set applies a probe's changes and waits for the link.
+	set(ctx context.Context, p record.Probe) (actual record.Settings, err error)
+	measure(ctx context.Context, p record.Probe) (record.Trial, error)
+	touched() bool
+	// close restores the settings, unless told to keep them.
+	close(keep bool) error
+}
+
+// glance is the least traffic that shows whether any flows.
+var glance = record.Load{Direction: record.Send, Time: 0.03}
+
+// Observe fills in the run's devices and host. With sendTraffic false it sends
+// nothing, and may have to guess which port of a bridge or a bond is in use.
+func (e *Experiment) Observe(ctx context.Context, iface string, sendTraffic bool) error {
+	described := e.Peer.Describe()
+	e.Run.Peer = &described
+	address, err := netip.ParseAddr(described.Address)
+	if err != nil {
+		return err
+	}
+	route, err := nic.RouteTo(address, iface)
+	if err != nil {
+		return err
+	}
+	if route.Gateway.IsValid() {
+		described.Gateway = route.Gateway.String()
+	}
+	var unreachable error
+	names, err := route.Descend(func() {
+		if sendTraffic {
+			_, unreachable = e.Peer.Measure(ctx, glance, peer.Hooks{})
+		}
+	})
+	if err = errors.Join(err, unreachable); err != nil {
+		return err
+	}
+	for _, name := range names {
+		device, err := nic.Describe(name)
+		if err != nil {
+			return err
+		}
+		e.Run.Devices = append(e.Run.Devices, device)
+	}
+	e.Run.Options.Unprivileged = !nic.CanChange(e.Run.Port().Name)
+	host.Observe(ctx, e.Run)
+	return nil
+}
+
+// Conduct makes trials until the plan, the budget or ctx ends, and puts the
+// settings back. How it ended is in the run. It returns an error only if it could not start.
+func (e *Experiment) Conduct(ctx context.Context, stateDir string) error {
+	b := &liveBench{run: e.Run, peer: e.Peer}
+	// Taking the lock for a plain measurement would only keep a second one out.
+	if e.Run.Kind != record.KindMeasure && e.Run.Port() != nil {
+		var names []string
+		for _, d := range e.Run.Devices {
+			names = append(names, d.Name)
+		}
+		var err error
+		if b.journal, err = journal.Open(stateDir, names...); err != nil {
+			return err
+		}
+		// Until the lock was ours, another run's experiment may have been in force.
+		for i := range e.Run.Devices {
+			e.Run.Devices[i].Settings = b.journal.Start(names[i])
+		}
+	}
+	e.bench = b
+	began := time.Now()
+	e.conduct(ctx)
+	e.recordCounters(time.Since(began))
+	return nil
+}
+
+func (e *Experiment) conduct(ctx context.Context) {
+	bounded := ctx
+	if budget := e.Run.Options.Budget.Duration(); budget > 0 {
+		var cancel context.CancelFunc
+		// A little is kept back for restoring and the check that follows it.
+		bounded, cancel = context.WithDeadline(ctx, e.Run.Started.Add(budget-min(budget/10, 2*time.Second)))
+		defer cancel()
+	}
+	err := e.loop(bounded)
+	switch {
+	case err == nil:
+		e.Run.Ending = record.Finished
+	case ctx.Err() != nil:
+		e.Run.Ending = record.Interrupted
+	case bounded.Err() != nil:
+		e.Run.Ending = record.OutOfTime
+	case errors.Is(err, peer.ErrDataSpent):
+		e.Run.Ending = record.OutOfData
+	default:
+		e.Run.Ending, e.Run.Failure = record.Failed, err.Error()
+	}
+	// Ctrl-C must not cut the restore short.
+	e.finish(context.WithoutCancel(ctx))
+	e.Run.Elapsed = record.SecondsOf(time.Since(e.Run.Started))
+}
+
+func (e *Experiment) loop(ctx context.Context) error {
+	for {
+		p, more := e.Next(e.Run)
+		if !more {
+			return nil
+		}
+		if e.Starting != nil {
+			e.Starting(p)
+		}
+		trial, err := e.try(ctx, p)
+		changed := len(p.Changes) > 0
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, peer.ErrDataSpent), errors.Is(err, errJournal):
+			return err
+		case err == nil:
+			e.Run.Trials = append(e.Run.Trials, trial)
+			if e.bench.touched() && !e.lively(trial) && !e.flows(ctx, record.Probe{}) {
+				return errTrafficStopped
+			}
+		case errors.Is(err, journal.ErrRefused),
+			len(e.Run.Trials) > 0 && (errors.Is(err, peer.ErrUnsupported) || p.Load.Family != ""):
+			e.Run.Refusals = append(e.Run.Refusals, record.Refusal{Probe: p, Why: err.Error()})
+		case changed && e.flows(ctx, record.Probe{}):
+			// The peer is there once the change is rolled back, so the change was at fault.
+			e.Run.Refusals = append(e.Run.Refusals, record.Refusal{Probe: p, Why: err.Error(), Outage: true})
+		default:
+			return err
+		}
+	}
+}
+
+func (e *Experiment) try(ctx context.Context, p record.Probe) (record.Trial, error) {
+	actual, err := e.bench.set(ctx, p)
+	if err != nil {
+		return record.Trial{}, err
+	}
+	at := time.Since(e.Run.Started)
+	trial, err := e.bench.measure(ctx, p)
+	trial.Probe, trial.Actual, trial.At = p, actual, record.SecondsOf(at)
+	return trial, err
+}
+
+func (e *Experiment) recordCounters(over time.Duration) {
+	for i := range e.Run.Devices {
+		d := &e.Run.Devices[i]
+		if now, err := nic.Counters(d.Name); err == nil {
+			d.Change, d.ChangeOver = now.Since(d.Counters), record.SecondsOf(over)
+		}
+	}
+}

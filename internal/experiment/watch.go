@@ -1,0 +1,138 @@
+package experiment
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"time"
+
+	"github.com/nicsleuth/nicsleuth/internal/measure/peer"
+	"github.com/nicsleuth/nicsleuth/internal/nic"
+	"github.com/nicsleuth/nicsleuth/internal/observe/capture"
+	"github.com/nicsleuth/nicsleuth/internal/observe/load"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+// backlogEvery spaces out looks at the qdisc, each of which dumps every qdisc on the host.
+const backlogEvery = 15 * time.Millisecond
+
+// watcher reads the host and the port while a trial runs.
+type watcher struct {
+	gauge     nic.Gauge
+	direction record.Direction
+
+	cpu             load.Reading
+	moved           uint64
+	lastLook        time.Time
+	looks, backlogs int
+	around          record.Around
+}
+
+func (w *watcher) begin() {
+	w.looks, w.backlogs, w.around = 0, 0, record.Around{}
+	w.cpu, w.moved = load.Read(), w.gauge.Moved(w.direction)
+}
+
+func (w *watcher) sample() {
+	if w.direction != record.Send || time.Since(w.lastLook) < backlogEvery {
+		return
+	}
+	w.lastLook = time.Now()
+	w.looks++
+	if w.gauge.Backlogged() {
+		w.backlogs++
+	}
+}
+
+func (w *watcher) end() {
+	now := w.gauge.Moved(w.direction)
+	w.moved = now - min(w.moved, now)
+	load.Read().Since(w.cpu, &w.around)
+	w.around.Backlog = float64(w.backlogs) / float64(max(w.looks, 1))
+}
+
+// watchedTrial makes one transfer and reads the counters around it. carried is
+// false if what we sent did not leave through the port.
+func watchedTrial(ctx context.Context, run *record.Run, to peer.Peer, p record.Probe) (trial record.Trial, carried bool, err error) {
+	port := run.Port()
+	if port == nil {
+		trial.Transfer, err = to.Measure(ctx, p.Load, peer.Hooks{})
+		return trial, true, err
+	}
+	w := watcher{direction: p.Load.Direction}
+	if w.gauge, err = nic.NewGauge(port.Name); err != nil {
+		return trial, false, err
+	}
+	hooks := peer.Hooks{Begin: w.begin, Sample: w.sample, End: w.end}
+	var tap tap
+	if p.Capture {
+		hooks.Connected = func(local, remote netip.AddrPort) { tap.open(run, local, remote) }
+		defer tap.close()
+	}
+
+	before, _ := nic.Counters(port.Name) // if the port has gone, the transfer says so
+	trial.Transfer, err = to.Measure(ctx, p.Load, hooks)
+	after, _ := nic.Counters(port.Name)
+	trial.Counters = after.Since(before)
+	maps.DeleteFunc(trial.Counters, func(_ string, n uint64) bool { return n == 0 })
+	if err != nil {
+		return trial, false, err
+	}
+	if p.Capture {
+		trial.Segments = tap.segments(trial.MSS)
+	}
+	w.around.Others = others(run, trial.Transfer, record.Bytes(w.moved))
+	trial.Around = &w.around
+	return trial, p.Load.Direction != record.Send || record.Bytes(trial.Counters["if.tx_bytes"]) >= trial.Delivered/3, nil
+}
+
+// others is the rate of the port's traffic that a transfer does not account for.
+func others(run *record.Run, t record.Transfer, moved record.Bytes) record.Rate {
+	ours := t.Delivered
+	if t.Loss != nil {
+		ours = max(ours, t.Loss.Sent)
+	}
+	// Allow for the most that a driver may count: every segment's headers, with
+	// Ethernet's, a VLAN tag and any tunnel's wrapping.
+	mss, headers := run.Framing(t)
+	headers += 22 + max(run.Port().MTU-run.Devices[0].MTU, 0)
+	return max(moved-ours*record.Bytes(mss+headers)/record.Bytes(mss), 0).Over(t.Measured)
+}
+
+// tap is a capture that may have failed to start.
+type tap struct {
+	capture *capture.Capture
+	err     error
+}
+
+func (t *tap) open(run *record.Run, local, remote netip.AddrPort) {
+	t.close()
+	// Below a tunnel, our headers are wrapped.
+	var device record.Device
+	for _, device = range run.Devices {
+		if device.Kind == record.Tunnel {
+			break
+		}
+	}
+	var index int
+	if index, t.err = nic.Index(device.Name); t.err == nil {
+		t.capture, t.err = capture.Start(index, local.Port(), remote.Port())
+	}
+}
+
+func (t *tap) segments(mss int) *record.Segments {
+	switch {
+	case t.err != nil:
+		return &record.Segments{Unavailable: t.err.Error()}
+	case t.capture == nil:
+		return &record.Segments{Unavailable: "no connection was seen"}
+	}
+	return t.capture.Segments(mss)
+}
+
+func (t *tap) close() {
+	if t.capture != nil {
+		t.capture.Close()
+		t.capture = nil
+	}
+}
