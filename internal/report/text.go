@@ -150,8 +150,8 @@ func (t *terminal) reasons() {
 	}
 	t.item("Ruled out", titles(t.result.RuledOut))
 	t.item("Not tested", titles(t.result.NotTested))
-	t.item("Not read", slices.Clone(t.run.Unread)...)
-	t.item("Note", slices.Clone(t.result.Notes)...)
+	t.item("Not read", t.run.Unread...)
+	t.item("Note", t.result.Notes...)
 }
 
 func (t *terminal) actions() {
@@ -232,5 +232,5 @@ func (t *terminal) measurement() {
 			when(trial.Outcome == record.Cut, "The transfer ended early."), trial.Remark)
 	}
 	t.item("Refused", refused(t.run)...)
-	t.item("Note", slices.Clone(t.result.Notes)...)
+	t.item("Note", t.result.Notes...)
 }

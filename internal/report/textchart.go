@@ -115,7 +115,7 @@ func (t *terminal) sweep() {
 	}
 	t.gap()
 	t.item("Refused", refused(t.run)...)
-	t.item("Note", slices.Clone(t.result.Notes)...)
+	t.item("Note", t.result.Notes...)
 	t.commands("Next", t.result.Next)
 }
 

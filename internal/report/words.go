@@ -14,7 +14,7 @@ import (
 
 // present drops the empty strings.
 func present(parts ...string) []string {
-	return slices.DeleteFunc(parts, func(s string) bool { return s == "" })
+	return slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" })
 }
 
 // join lists the parts that are not empty.

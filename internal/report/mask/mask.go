@@ -1,0 +1,237 @@
+// Package mask hides what identifies a machine: MAC and IP addresses, host
+// names and serial numbers. The same address always gets the same mask, so a
+// reader can still tell which lines are about which.
+package mask
+
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/rewrite"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// kind is the first part of a mask such as "MAC-1", which is a plain word to
+// a shell, to Markdown and to HTML.
+type kind string
+
+const (
+	mac    kind = "MAC"
+	ipv4   kind = "IPv4"
+	ipv6   kind = "IPv6"
+	host   kind = "HOST"
+	serial kind = "SERIAL"
+)
+
+var (
+	// A firewall's log line runs two addresses together, hence six pairs or more.
+	macPattern = regexp.MustCompile(`(?i)[0-9a-f]{2}(?::[0-9a-f]{2}){5,}|[0-9a-f]{2}(?:-[0-9a-f]{2}){5,}|\b[0-9a-f]{4}\.[0-9a-f]{4}\.[0-9a-f]{4}\b`)
+	// udev names a USB NIC after its address.
+	macName       = regexp.MustCompile(`(?:enx|wlx|wwx)([0-9a-f]{12})`)
+	ipv4Pattern   = regexp.MustCompile(`(?i)(\b(?:version|ver|firmware|fw|rev|bios)[ :=]*v?|\bv)?(\d{1,3}(?:\.\d{1,3}){3})`)
+	ipv6Pattern   = regexp.MustCompile(`(?i)[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*`)
+	serialPattern = regexp.MustCompile(`(?i)\b(?:(?:i?serial|board_serial)[ _-]?(?:number|num|no)\b\.?[ :=#]*|(?:serial|s/n|sn) ?[:=#] *|s/n +)"?([\w.-]*\w)`)
+	// Only these endings tell a host from a file such as netdev.c or rtl8168h-2.fw.
+	domainPattern = regexp.MustCompile(`(?i)\b(?:[a-z0-9][a-z0-9-]*\.)+(?:com|net|org|edu|gov|io|info|cloud|lan|local|localdomain|home|internal|intranet|corp|arpa|box|example|test|eu|de|uk|fr|nl|ch|at|se|cz|it|es|ru|cn|jp|br|ca|au)\b`)
+	// /proc/version says who built the kernel, and where.
+	builderPattern = regexp.MustCompile(`\(([^\s()@]+@([^\s()]+))\)`)
+	wordPattern    = regexp.MustCompile(`[\pL\pN][\pL\pN_.@-]*`)
+)
+
+// Masker masks the runs that it was made for, and anything said about them.
+type Masker struct {
+	masks  map[string]string // by kind and canonical spelling
+	counts map[kind]int
+	// names are the words that no pattern would find, in lower case.
+	names map[string]name
+	// versions are dotted quads that are known not to be addresses.
+	versions map[string]bool
+}
+
+type name struct {
+	kind kind
+	key  string
+}
+
+// New learns the names in some runs.
+func New(runs ...*record.Run) *Masker {
+	m := &Masker{map[string]string{}, map[kind]int{}, map[string]name{}, map[string]bool{}}
+	for _, run := range runs {
+		m.learn(run)
+	}
+	for _, run := range runs {
+		// Commands would be useless without these words, whatever a host is called.
+		keep := []string{"localhost", "nicsleuth", "ethtool", "iperf3", "ip", "on", "off", "send", "receive"}
+		for _, d := range run.Devices {
+			keep = append(keep, d.Name, d.Driver)
+		}
+		for _, word := range keep {
+			delete(m.names, strings.ToLower(word))
+		}
+		if run.Peer != nil {
+			delete(m.versions, run.Peer.Address)
+			delete(m.versions, run.Peer.Gateway)
+		}
+	}
+	return m
+}
+
+func (m *Masker) learn(run *record.Run) {
+	m.learnHost(run.Host.Name)
+	if run.Peer != nil {
+		m.learnHost(peerHost(run.Peer.Name))
+	}
+	if found := builderPattern.FindStringSubmatch(run.Host.KernelVersion); found != nil {
+		m.names[strings.ToLower(found[1])] = name{host, strings.ToLower(found[2])}
+	}
+	versions := []string{run.Host.Kernel, run.Host.KernelVersion, run.Host.BIOS, run.Host.Distribution}
+	for _, d := range run.Devices {
+		versions = append(versions, d.Firmware, d.DriverVersion)
+		for _, address := range []string{d.MAC, d.PermanentMAC} {
+			if digits := hexDigits(address); len(digits) >= 12 {
+				m.names[digits] = name{mac, digits}
+			}
+		}
+	}
+	for _, found := range ipv4Pattern.FindAllStringSubmatch(strings.Join(versions, " | "), -1) {
+		m.versions[found[2]] = true
+	}
+	rewrite.Strings(run, func(s string) string {
+		for _, domain := range domainPattern.FindAllString(s, -1) {
+			domain = strings.ToLower(domain)
+			m.names[domain] = name{host, domain}
+		}
+		for _, found := range serialPattern.FindAllStringSubmatch(s, -1) {
+			// A short one, such as the index in "SerialNumber=3", would match all sorts.
+			if word := strings.ToLower(found[1]); len(word) >= 6 && strings.ContainsAny(word, "0123456789") {
+				m.names[word] = name{serial, word}
+			}
+		}
+		return s
+	})
+}
+
+func (m *Masker) learnHost(full string) {
+	full = strings.ToLower(strings.TrimSuffix(full, "."))
+	if _, err := netip.ParseAddr(full); err == nil || full == "" {
+		return
+	}
+	m.names[full] = name{host, full}
+	// A web server's first label, such as "speed" or "www", is an ordinary word.
+	if short, _, _ := strings.Cut(full, "."); !slices.Contains([]string{"www", "speed", "test", "download", "upload", "peer"}, short) {
+		m.names[short] = name{host, full}
+	}
+}
+
+// peerHost finds the host in "host:port" or a URL. An IPv6 literal gives nothing.
+func peerHost(peer string) string {
+	if _, rest, ok := strings.Cut(peer, "://"); ok {
+		peer = rest
+	}
+	peer, _, _ = strings.Cut(peer, "/")
+	if strings.Count(peer, ":") > 1 {
+		return ""
+	}
+	peer, _, _ = strings.Cut(peer, ":")
+	return peer
+}
+
+func hexDigits(address string) string {
+	return strings.NewReplacer(":", "", "-", "", ".", "").Replace(strings.ToLower(address))
+}
+
+func (m *Masker) mask(k kind, key string) string {
+	id := string(k) + " " + key
+	if m.masks[id] == "" {
+		m.counts[k]++
+		m.masks[id] = string(k) + "-" + strconv.Itoa(m.counts[k])
+	}
+	return m.masks[id]
+}
+
+// Run is a masked copy of a run.
+func (m *Masker) Run(run *record.Run) *record.Run {
+	masked := rewrite.Strings(run, m.Text)
+	masked.Host.ID = ""
+	if full := strings.ToLower(run.Host.Name); full != "" {
+		masked.Host.Name = m.mask(host, full)
+	}
+	// Many a host is called after its distribution, which is no secret.
+	masked.Host.Distribution, masked.Host.Kernel = run.Host.Distribution, run.Host.Kernel
+	return masked
+}
+
+// Result is a masked copy of a result.
+func (m *Masker) Result(result *verdict.Result) *verdict.Result {
+	masked := rewrite.Strings(result, m.Text)
+	for i, f := range result.Findings {
+		masked.Findings[i].Known = f.Known // public, and its link has to work
+	}
+	return masked
+}
+
+// Text masks one string.
+func (m *Masker) Text(s string) string {
+	s = replaceGroup(serialPattern, s, func(found []string) string { return m.mask(serial, strings.ToLower(found[1])) })
+	// Names come before addresses, since a name can hold one: ip-10-0-0-7.lan.
+	s = wordPattern.ReplaceAllStringFunc(s, m.word)
+	s = m.addresses6(s)
+	s = macPattern.ReplaceAllStringFunc(s, func(found string) string { return m.mask(mac, hexDigits(found)) })
+	s = replaceGroup(macName, s, func(found []string) string { return m.mask(mac, found[1]) })
+	return replaceGroup(ipv4Pattern, s, func(found []string) string {
+		address, err := netip.ParseAddr(found[2])
+		known := m.masks[string(ipv4)+" "+found[2]] != ""
+		if err != nil || !known && (found[1] != "" || m.versions[found[2]]) {
+			return found[2]
+		}
+		return m.mask(ipv4, address.String())
+	})
+}
+
+// word masks a word that is a known name, or starts with one: "nas.json",
+// "nas-before". One that only ends with a name is left, as in "6.8.12-4-pve".
+func (m *Masker) word(word string) string {
+	const longestName = 320
+	for end := min(len(word), longestName); end > 0; end-- {
+		if end < len(word) && !strings.Contains("._@-", word[end:end+1]) {
+			continue
+		}
+		if n, ok := m.names[strings.ToLower(word[:end])]; ok {
+			return m.mask(n.kind, n.key) + word[end:]
+		}
+	}
+	if user, domain, ok := strings.Cut(word, "@"); ok && !strings.Contains(domain, "@") {
+		return user + "@" + m.word(domain)
+	}
+	return word
+}
+
+// addresses6 masks IPv6 addresses. A PCI address or a time of day does not parse as one.
+func (m *Masker) addresses6(s string) string {
+	return ipv6Pattern.ReplaceAllStringFunc(s, func(found string) string {
+		// The match may take in the end of a label ("src:") and a port or a full stop.
+		for _, start := range []int{0, strings.Index(found, ":") + 1} {
+			for _, end := range []int{len(found), len(strings.TrimRight(found, ":.")), strings.LastIndex(found, "."), strings.LastIndex(found, ":")} {
+				if address, err := netip.ParseAddr(found[start:max(start, end)]); err == nil && address.Is6() && !address.IsUnspecified() {
+					return found[:start] + m.mask(ipv6, address.String()) + found[end:]
+				}
+			}
+		}
+		return found
+	})
+}
+
+// replaceGroup replaces the last group of each match, which has to end the match.
+func replaceGroup(pattern *regexp.Regexp, s string, with func(found []string) string) string {
+	return pattern.ReplaceAllStringFunc(s, func(match string) string {
+		found := pattern.FindStringSubmatch(match)
+		if found == nil {
+			return match
+		}
+		return strings.TrimSuffix(match, found[len(found)-1]) + with(found)
+	})
+}
