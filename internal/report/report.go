@@ -3,6 +3,10 @@
 package report
 
 import (
+	"fmt"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/compare"
 	"github.com/nicsleuth/nicsleuth/internal/plaintext"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/report/rewrite"
@@ -18,6 +22,45 @@ type Options struct {
 	Path      string
 	Latest    bool
 	JustSaved bool
+}
+
+// Format is one way to write a report.
+type Format struct {
+	Name   string
+	Render func(*record.Run, *verdict.Result, Options) string
+	// Compare is nil if the format cannot show a comparison.
+	Compare func(*compare.Result, Options) string
+	// Warnings, unless nil, gives what the user should hear before passing the report on.
+	Warnings func(*record.Run, *verdict.Result) []string
+}
+
+// Formats is the one list of formats.
+var Formats = []Format{
+	{Name: "text", Render: Text, Compare: compareText},
+	{Name: "mail", Render: mail, Warnings: mailWarnings},
+	{Name: "markdown", Render: markdown, Compare: compareMarkdown},
+	{Name: "html", Render: html, Compare: compareHTML},
+	{Name: "csv", Render: trialsCSV},
+	{Name: "svg", Render: svg, Compare: compareSVG},
+}
+
+// Names lists formats for people.
+func Names(formats []Format) string {
+	var names []string
+	for _, f := range formats {
+		names = append(names, f.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Find picks one of the formats by name.
+func Find(formats []Format, name string) (Format, error) {
+	for _, f := range formats {
+		if f.Name == name {
+			return f, nil
+		}
+	}
+	return Format{}, fmt.Errorf("unknown format %q; use one of: %s", name, Names(formats))
 }
 
 // subject is what a report is about. Every string in it is safe on one line.
@@ -64,4 +107,14 @@ func forDriver(f verdict.Finding) bool {
 		return false
 	}
 	return f.Cause.InNIC()
+}
+
+// trials are those that a measurement sums up.
+func (s subject) trials(m verdict.Measurement) (trials []record.Trial) {
+	for _, i := range m.Trials {
+		if i >= 0 && i < len(s.run.Trials) {
+			trials = append(trials, s.run.Trials[i])
+		}
+	}
+	return trials
 }

@@ -1,0 +1,159 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/chart"
+	"github.com/nicsleuth/nicsleuth/internal/report/page"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+func markdown(run *record.Run, result *verdict.Result, _ Options) string {
+	return newSubject(run, result).document().Markdown()
+}
+
+func html(run *record.Run, result *verdict.Result, _ Options) string {
+	return newSubject(run, result).document().HTML()
+}
+
+// svg is the chart that tells the most: a curve with peaks, or a sweep's, and otherwise the bars.
+func svg(run *record.Run, result *verdict.Result, _ Options) string {
+	s := newSubject(run, result)
+	main := s.barChart(s.story())
+	for _, c := range s.result.Curves {
+		if lines := s.goodputChart(c); lines != nil && (peaks(c) != nil || run.Kind == record.KindSweep) {
+			main = lines
+			break
+		}
+	}
+	return chart.File(main, s.headline(), s.subtitle(), when(main == nil, "This run has no measurements to chart."))
+}
+
+// headline is the answer in a few words.
+func (s subject) headline() string {
+	if s.result.Verdict == verdict.Fault && len(s.result.Findings) > 0 {
+		return cmp.Or(s.result.Findings[0].Headline, s.result.Summary)
+	}
+	return cmp.Or(s.result.Summary, "nicsleuth "+string(s.run.Kind))
+}
+
+func (s subject) subtitle() string {
+	d := s.device()
+	return join(", ", join(" ", when(s.run.Emulated != nil, "Emulated"), cmp.Or(s.hardware(d), d.Name)),
+		linkMode(d.Link), ifSet("Linux %s", s.run.Host.Kernel))
+}
+
+// document is the whole report, which the mail, Markdown and HTML all tell.
+func (s subject) document() *page.Page {
+	p := &page.Page{Title: s.headline(), Subtitle: s.subtitle()}
+	p.Badge, p.Tone = s.badge()
+	s.addAnswer(p)
+	s.addMeasurements(p)
+	for _, c := range s.result.Curves {
+		s.addCurve(p, c)
+	}
+	s.addSegments(p)
+	s.addEvidence(p)
+	p.Section("Ruled out", reasonList(s.result.RuledOut))
+	p.Section("Not tested", reasonList(s.result.NotTested))
+	p.Section("Could not be tried", page.List(refused(s.run)))
+	p.Section("Caveats", page.List(present(slices.Concat(s.result.Notes, s.run.Unread, []string{ending(s.run)})...)))
+	p.Section("System", s.system())
+	s.addSteps(p)
+	p.Section("Kernel log", s.log())
+	p.Add(page.Paragraph(s.colophon()))
+	return p
+}
+
+func (s subject) badge() (string, chart.Tone) {
+	mark := ifSet(" (%s)", emulation(s.run))
+	switch {
+	case s.run.Kind == record.KindMeasure || s.run.Kind == record.KindSweep:
+		return "Measurement" + mark, chart.Plain
+	case s.result.Verdict == verdict.Fault && len(s.result.Findings) > 0:
+		return "Fault: " + string(s.result.Findings[0].Strength) + mark, chart.Poor
+	case s.result.Verdict == verdict.NoFaultFound:
+		return "No fault found" + mark, chart.Good
+	}
+	return "Could not tell" + mark, chart.Short
+}
+
+func (s subject) addAnswer(p *page.Page) {
+	if e := s.run.Emulated; e != nil {
+		p.Add(page.Notice("This NIC is emulated, by the nicsleuth lab scenario " + scenario(e) +
+			". The figures are a model's, not real hardware's." + when(e.Replay, " This is a replay of an earlier run.")))
+	}
+	if state, alarming := cleanup(s.run); alarming {
+		p.Add(page.Notice(state))
+	}
+	for i, f := range s.result.Findings {
+		lead := f.Headline
+		if i == 0 && lead == p.Title {
+			lead = ""
+		}
+		p.Add(page.Paragraph(join(" ", when(i > 0 && !s.measured(), ifSet("%s:", f.Interface)), sentence(lead), f.Summary, strengthOf(f))))
+		if f.Remedy != nil && len(f.Remedy.Commands) > 0 {
+			p.Add(page.Paragraph(remedyLabel(f)+":"), page.Code(f.Remedy.Commands))
+		}
+		p.Add(page.Paragraph(f.Advice))
+		if f.Known != nil {
+			p.Add(page.Paragraph("This resembles a known fault: " + sentence(f.Known.Title) + " See " + f.Known.Source))
+		}
+	}
+}
+
+func scenario(e *record.Emulation) string {
+	var params []string
+	for _, key := range slices.Sorted(maps.Keys(e.Params)) {
+		params = append(params, key+"="+e.Params[key])
+	}
+	return e.Scenario + ifSet(" with %s", strings.Join(params, ", "))
+}
+
+func strengthOf(f verdict.Finding) string {
+	switch f.Strength {
+	case verdict.Confirmed:
+		return "This is confirmed: on fresh trials the symptom went with the change and came back without it" + ifSet(" (p = %.2g)", f.Details.PValue) + "."
+	case verdict.Likely:
+		return "This is likely, but no experiment has confirmed it."
+	}
+	return "This is only a possibility."
+}
+
+func reasonList(reasons []verdict.Reason) (list page.List) {
+	for _, r := range reasons {
+		list = append(list, r.Cause.Title()+": "+r.Why)
+	}
+	return list
+}
+
+// log gives the driver's lines as dmesg would.
+func (s subject) log() (code page.Code) {
+	previous := false
+	for _, line := range s.run.Log {
+		if line.PreviousBoot != previous {
+			previous = line.PreviousBoot
+			code = append(code, "-- "+cmp.Or(when(previous, "previous"), "this")+" boot --")
+		}
+		var stamp string
+		if line.Uptime != nil {
+			stamp = fmt.Sprintf("[%9.3f]", *line.Uptime)
+		}
+		code = append(code, join(" ", stamp, line.Text, ifSet("(and %d more like it)", line.Repeats)))
+	}
+	return code
+}
+
+func (s subject) colophon() string {
+	how := "Measured"
+	if !s.measured() {
+		how = cmp.Or(when(s.run.Kind == record.KindPaste, "Read from pasted output"), "Observed without traffic")
+	}
+	return join(" ", how, "by nicsleuth", s.run.Version, when(!s.run.Started.IsZero(), s.run.Started.UTC().Format("on 2006-01-02")),
+		ifSet("in %s", duration(s.run.Elapsed))) + "."
+}

@@ -1,0 +1,136 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/page"
+	"github.com/nicsleuth/nicsleuth/internal/stats"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+func (s subject) addEvidence(p *page.Page) {
+	var list page.List
+	for _, f := range s.result.Findings {
+		list = append(list, f.Evidence...)
+		list = append(list, present(ifSet("Seen in %s.", cited(f.Lines)))...)
+	}
+	p.Section("Evidence", list, s.sockets())
+	rises, summary := s.rises()
+	p.Section("Counters", page.Paragraph(summary), rises, page.Paragraph(s.totals()))
+}
+
+// sockets shows the state of TCP and of the host under each condition of the story.
+func (s subject) sockets() page.Table {
+	table := page.Table{Rows: [][]string{{"medians", "cwnd", "window", "RTT", "top CPU", "qdisc busy"}}, Align: "lrrrrr"}
+	known := false
+	for _, m := range s.story() {
+		trials := s.trials(m)
+		row := []string{
+			m.Label,
+			median(trials, func(t record.Trial) (float64, bool) {
+				return float64(t.Cwnd), t.Cwnd > 0 && m.Direction == record.Send
+			}, func(v float64) string { return fmt.Sprintf("%.0f", v) }),
+			median(trials, func(t record.Trial) (float64, bool) {
+				return float64(t.Window), t.Window > 0 && m.Direction == record.Send
+			}, func(v float64) string { return record.Bytes(v).String() }),
+			median(trials, func(t record.Trial) (float64, bool) {
+				return float64(t.RTT), t.RTT > 0
+			}, func(v float64) string { return duration(record.Seconds(v)) }),
+			median(trials, around(func(a *record.Around) float64 { return a.BusiestCore }), wholePercent),
+			median(trials, around(func(a *record.Around) float64 { return a.Backlog }), wholePercent),
+		}
+		known = known || len(present(row...)) > 1
+		table.Rows = append(table.Rows, row)
+	}
+	if !known {
+		return page.Table{}
+	}
+	return table
+}
+
+func wholePercent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+func around(read func(*record.Around) float64) func(record.Trial) (float64, bool) {
+	return func(t record.Trial) (float64, bool) {
+		if t.Around == nil {
+			return 0, false
+		}
+		return read(t.Around), true
+	}
+}
+
+// median writes the middle reading among trials, or nothing if none has one.
+func median(trials []record.Trial, read func(record.Trial) (float64, bool), write func(float64) string) string {
+	var values []float64
+	for _, t := range trials {
+		if v, ok := read(t); ok {
+			values = append(values, v)
+		}
+	}
+	return when(values != nil, write(stats.Median(values)))
+}
+
+// trouble matches the counters that count something other than ordinary traffic.
+var trouble = regexp.MustCompile(`(?i)err|drop|miss|fifo|timeout|busy|restart|abort|underrun|overrun|overflow|coll|pause|flow_control|xoff|requeue|crc|fcs|discard|fail|no_?buf|no_dma|hang|reset|carrier_changes`)
+
+func troubles(counters record.Counters) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(counters)), func(name string) bool { return !trouble.MatchString(name) })
+}
+
+// rises gives the counters of trouble that rose in the trials. That they
+// stayed still is evidence too, but only if they were read.
+func (s subject) rises() (facts page.Facts, summary string) {
+	all := verdict.Measurement{}
+	for i := range s.run.Trials {
+		all.Trials = append(all.Trials, i)
+	}
+	sum := func(m verdict.Measurement) record.Counters {
+		total := record.Counters{}
+		for _, t := range s.trials(m) {
+			for name, rise := range t.Counters {
+				total[name] += rise
+			}
+		}
+		return total
+	}
+	total, d := sum(all), s.device()
+	if len(total) == 0 {
+		for _, name := range troubles(d.Change) {
+			facts.Add(name, ifSet("+%d", d.Change[name]))
+		}
+		return facts, when(facts != nil, "Error and drop counters that rose"+ifSet(" in %s", duration(d.ChangeOver))+":")
+	}
+	for _, name := range troubles(total) {
+		var parts []string
+		for _, m := range s.story() {
+			parts = append(parts, fmt.Sprintf("%s: %d", m.Label, sum(m)[name]))
+		}
+		facts.Add(name, fmt.Sprintf("+%d", total[name])+ifSet(" (%s)", strings.Join(parts, "; ")))
+	}
+	watched := troubles(d.Counters)
+	own := slices.ContainsFunc(watched, func(name string) bool {
+		return !strings.HasPrefix(name, "if.") && !strings.HasPrefix(name, "qdisc.")
+	})
+	whose := cmp.Or(when(own, "ethtool -S, ip -s link and the qdisc"), "ip -s link and the qdisc; the driver has none of its own")
+	if facts == nil {
+		return nil, when(watched != nil, "No error or drop counter rose during the trials ("+whose+").")
+	}
+	return facts, "Of the error and drop counters (" + whose + "), only these rose during the trials:"
+}
+
+func (s subject) totals() string {
+	var parts []string
+	counters := s.device().Counters
+	for _, name := range troubles(counters) {
+		if counters[name] > 0 {
+			parts = append(parts, fmt.Sprintf("%s=%d", name, counters[name]))
+		}
+	}
+	return ifSet("Above zero"+when(s.measured(), " before the run")+": %s.", strings.Join(parts, ", "))
+}

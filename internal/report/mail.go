@@ -1,0 +1,106 @@
+package report
+
+import (
+	"cmp"
+	"mime"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/page"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+const mailWidth = 72
+
+// mail is a draft that `mutt -H` and `git send-email` take, and that can be pasted.
+func mail(run *record.Run, result *verdict.Result, _ Options) string {
+	s := newSubject(run, result)
+	var head []string
+	if s.notForTheList() == "" {
+		to, cc := recipients(s.device())
+		head = present("To: "+to, ifSet("Cc: %s", strings.Join(cc, ",\n ")))
+	}
+	head = append(head, "Subject: "+mime.QEncoding.Encode("utf-8", s.mailSubject()),
+		"MIME-Version: 1.0", "Content-Type: text/plain; charset=utf-8", "Content-Transfer-Encoding: 8bit")
+
+	body := s.document()
+	opening := []page.Block{page.Paragraph("Hi,"), page.Paragraph(s.opening())}
+	if caveats := s.kernelCaveats(); caveats != "" {
+		// After the answer, where a maintainer decides whether to read on.
+		i := slices.IndexFunc(body.Blocks, func(b page.Block) bool { _, ok := b.(page.Heading); return ok })
+		body.Blocks = slices.Insert(body.Blocks, max(i, 0), page.Block(page.Paragraph(caveats)))
+	}
+	body.Blocks = append(opening, body.Blocks...)
+	return strings.Join(head, "\n") + "\n\n" + body.Plain(mailWidth)
+}
+
+// spelledOut matches an abbreviation with its meaning, which netdev does not need.
+var spelledOut = regexp.MustCompile(`(?i)(?:\S+ ){2}\S*offload \(([A-Z]{3})\)`)
+
+func (s subject) mailSubject() string {
+	d := s.device()
+	chip, driver := s.chipAndDriver(d)
+	claim := spelledOut.ReplaceAllString(strings.TrimSuffix(s.headline(), "."), "$1")
+	return join(" ", when(s.run.Emulated != nil, "[emulated]"), cmp.Or(driver, "net")+":",
+		chip, when(!strings.Contains(chip, "XID"), ifSet("(XID %s)", d.XID)), lowerFirst(claim))
+}
+
+// lowerFirst lets a sentence go on from other words. It leaves "TSO" alone.
+func lowerFirst(sentence string) string {
+	letters := []rune(sentence)
+	if len(letters) > 1 && !unicode.IsUpper(letters[1]) && !unicode.IsDigit(letters[1]) {
+		letters[0] = unicode.ToLower(letters[0])
+	}
+	return string(letters)
+}
+
+// opening is the one sentence with which the kernel's guide asks a report to start.
+func (s subject) opening() string {
+	d := s.device()
+	chip, driver := s.chipAndDriver(d)
+	ids := join(", ", when(d.Bus.ID != "", join(" ", strings.ToUpper(string(d.Bus.Kind)), d.Bus.ID)), ifSet("XID %s", d.XID), ifSet("firmware %s", d.Firmware))
+	where := join(" ", ifSet("the "+when(s.run.Emulated != nil, "emulated ")+"%s", chip), when(chip == "", d.Name), ifSet("(%s)", ids))
+	with := join(" and ", driver, ifSet("Linux %s", s.run.Host.Kernel))
+	if where == "" {
+		return sentence(s.headline())
+	}
+	return "On " + where + ifSet(" with %s", with) + ", " + sentence(lowerFirst(s.headline()))
+}
+
+func (s subject) tainted() bool { return s.run.Host.Taint != nil && *s.run.Host.Taint != 0 }
+
+func (s subject) kernelCaveats() string {
+	return join(" ", when(s.tainted(), "The kernel is "+taint(s.run.Host.Taint)+"."),
+		when(distributionKernel(s.run.Host.Kernel), "By its name this is a distribution or vendor kernel, not a mainline build."))
+}
+
+// notForTheList says why a mail gets no recipients, or is empty if it does.
+func (s subject) notForTheList() string {
+	driver := s.device().Driver
+	switch {
+	case s.run.Emulated != nil:
+		return "This run is emulated, so the mail has no recipients. Do not send it to a kernel list."
+	case slices.Contains(outOfTree, driver):
+		return driver + " is the vendor's driver, which netdev does not maintain, so the mail has no recipients. " +
+			"Write to the vendor, or diagnose the kernel's own driver and compare the two runs."
+	case s.result.Verdict == verdict.Fault && !slices.ContainsFunc(s.result.Findings, forDriver):
+		return "What was found does not lie in the driver, so the mail has no recipients."
+	}
+	return ""
+}
+
+func mailWarnings(run *record.Run, result *verdict.Result) []string {
+	s := newSubject(run, result)
+	if why := s.notForTheList(); why != "" {
+		return []string{why}
+	}
+	return present(
+		when(result.Verdict != verdict.Fault, "This run shows no fault, which gives a maintainer little to act on."),
+		when(s.tainted(), "The kernel is "+taint(run.Host.Taint)+". Maintainers will ask you to reproduce the fault on one that is not."),
+		when(distributionKernel(run.Host.Kernel), s.run.Host.Kernel+" looks like a distribution kernel. "+
+			"Reproduce the fault on a recent mainline kernel, or else report it to the distribution."),
+	)
+}

@@ -1,0 +1,201 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/chart"
+	"github.com/nicsleuth/nicsleuth/internal/report/page"
+	"github.com/nicsleuth/nicsleuth/internal/stats"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// lossWorthDrawing is the share of retransmissions from which a curve gets a chart of them.
+const lossWorthDrawing = 0.005
+
+func (h health) tone() chart.Tone {
+	return [...]chart.Tone{chart.Plain, chart.Good, chart.Short, chart.Poor}[h]
+}
+
+func mbit(r record.Rate) float64 { return float64(r / record.Mbit) }
+
+func (s subject) addMeasurements(p *page.Page) {
+	table := page.Table{Rows: [][]string{{"", "Mbit/s", "95% CI", "retransmitted", "trials"}}, Align: "lrrrr"}
+	var ceiling record.Rate
+	for _, m := range s.result.Measurements {
+		ceiling = cmp.Or(ceiling, m.Ceiling)
+		table.Rows = append(table.Rows, []string{
+			m.Label + when(m.Stalled, " (stalled)"), megabits(m.Goodput), interval(m.Low, m.High), share(m.Loss), strconv.Itoa(len(m.Trials)),
+		})
+	}
+	if ceiling > 0 {
+		table.Rows = append(table.Rows, []string{s.ceilingName(), megabits(ceiling), "", "", ""})
+	}
+	p.Section("Measurements", page.Figure{Chart: s.barChart(s.story())}, table, page.Paragraph(s.method()))
+}
+
+// interval is a confidence interval in Mbit/s, or empty if there is none.
+func interval(low, high record.Rate) string {
+	return when(high > low, megabits(low)+"-"+megabits(high))
+}
+
+// method says how the figures came about.
+func (s subject) method() string {
+	peer := s.run.Peer
+	if peer == nil || len(s.run.Trials) == 0 {
+		return ""
+	}
+	var lengths []record.Seconds
+	for _, t := range s.run.Trials {
+		lengths = append(lengths, t.Measured)
+	}
+	first := s.run.Trials[0]
+	return fmt.Sprintf("Method: %s of %s over %s with the %s peer %s%s. "+
+		"Each trial is a new connection, measured for %s (median) after any warm-up. "+
+		"Goodput is the payload delivered; retransmissions are a share of the bytes sent.",
+		count(len(s.run.Trials), "trial"), count(max(first.Load.Streams, 1), "TCP stream"), familyName(cmp.Or(first.Transfer.Family, peer.Family)),
+		peer.Protocol, peer.Name, ifSet(", through the router %s", peer.Gateway), cmp.Or(duration(stats.Median(lengths)), "0 s"))
+}
+
+func familyName(f record.Family) string { return cmp.Or(when(f == record.IPv6, "IPv6"), "IPv4") }
+
+// barChart is nil if there is nothing to draw.
+func (s subject) barChart(rows []verdict.Measurement) chart.Chart {
+	if len(rows) == 0 {
+		return nil
+	}
+	bars := chart.Bars{Title: "Goodput"}
+	var ceiling record.Rate
+	var whiskers bool
+	for _, m := range rows {
+		ceiling, whiskers = cmp.Or(ceiling, m.Ceiling), whiskers || m.High > m.Low
+		bars.Bars = append(bars.Bars, chart.Bar{
+			Label: m.Label, Figure: join(", ", m.Goodput.String(), ifSet("%s resent", share(m.Loss)), when(m.Stalled, "stalled")),
+			Value: mbit(m.Goodput), Low: mbit(m.Low), High: mbit(m.High), Ceiling: mbit(m.Ceiling), Tone: healthOf(m).tone(),
+		})
+	}
+	bars.Key = join(" ", ifSet("Dashed: "+s.ceilingName()+" %v.", ceiling), when(whiskers, "Whiskers: 95% confidence interval."))
+	return bars
+}
+
+// series is a curve's goodput. ok is false unless its values are numbers.
+func series(name string, c verdict.Curve) (s chart.Series, ok bool) {
+	s.Name = name
+	for _, p := range c.Points {
+		x, ok := p.Value.Int()
+		if !ok {
+			return s, false
+		}
+		s.Points = append(s.Points, chart.Point{
+			X: float64(x), Y: mbit(p.Goodput), Low: mbit(p.Low), High: mbit(p.High), Ceiling: mbit(p.Ceiling), Peak: p.Peak,
+		})
+	}
+	return s, len(s.Points) > 0
+}
+
+const goodputAxis = "Goodput in Mbit/s, with 95% confidence intervals"
+
+// goodputChart draws a number's curve as a line, and a switch's as bars.
+func (s subject) goodputChart(c verdict.Curve) chart.Chart {
+	if line, ok := series("", c); ok {
+		return chart.Lines{XName: settingTitle(c.Setting), YName: goodputAxis, Series: []chart.Series{line}, CeilingName: s.ceilingName()}
+	}
+	var rows []verdict.Measurement
+	for _, p := range c.Points {
+		p.Label = settingTitle(c.Setting) + " " + string(p.Value)
+		rows = append(rows, p.Measurement)
+	}
+	return s.barChart(rows)
+}
+
+// lossChart is nil unless a curve has loss to show.
+func lossChart(c verdict.Curve) chart.Chart {
+	var line chart.Series
+	for _, p := range c.Points {
+		if x, ok := p.Value.Int(); ok && p.Loss != nil {
+			line.Points = append(line.Points, chart.Point{X: float64(x), Y: 100 * *p.Loss})
+		}
+	}
+	if !slices.ContainsFunc(line.Points, func(p chart.Point) bool { return p.Y >= 100*lossWorthDrawing }) {
+		return nil
+	}
+	return chart.Lines{XName: settingTitle(c.Setting), YName: "Bytes retransmitted, in %", Series: []chart.Series{line}}
+}
+
+func (s subject) addCurve(p *page.Page, c verdict.Curve) {
+	table := page.Table{Rows: [][]string{{"value", "Mbit/s", "95% CI", "ceiling", "resent", "sent as", ""}}, Align: "rrrrrll"}
+	var imitated bool
+	for _, point := range c.Points {
+		table.Rows = append(table.Rows, []string{
+			string(point.Value), megabits(point.Goodput), interval(point.Low, point.High), when(point.Ceiling > 0, megabits(point.Ceiling)),
+			share(point.Loss), sent(point), join(", ", when(point.Peak, "peak"), when(point.Stalled, "stalled")),
+		})
+		imitated = imitated || slices.ContainsFunc(s.trials(point.Measurement), func(t record.Trial) bool { return t.Load.MaxSeg > 0 })
+	}
+	note := join(" ", when(imitated, "Each MTU was imitated with TCP_MAXSEG; the link's own was not changed."),
+		when(slices.ContainsFunc(c.Points, func(p verdict.Point) bool { return p.Segments > 0 }),
+			`"Sent as" is the largest packet handed to the driver: segments x payload.`))
+	p.Section("Goodput by "+settingTitle(c.Setting), page.Figure{Chart: s.goodputChart(c)}, page.Figure{Chart: lossChart(c)}, table, page.Paragraph(note))
+}
+
+// addSegments shows which segments of a TSO packet were lost.
+func (s subject) addSegments(p *page.Page) {
+	i := slices.IndexFunc(s.result.Findings, func(f verdict.Finding) bool { return f.Details.Segments != nil })
+	if i < 0 {
+		return
+	}
+	seen := s.result.Findings[i].Details.Segments
+	if seen.Unavailable != "" {
+		p.Section("Loss by segment position", page.Paragraph("Not captured: "+sentence(seen.Unavailable)))
+		return
+	}
+	row := func(name string, t record.Tally) []string {
+		return []string{name, strconv.Itoa(t.Sent), strconv.Itoa(t.Lost), when(t.Sent > 0, record.Percent(t.Share()))}
+	}
+	bars := chart.Bars{Title: "Share of segments lost, by position"}
+	positions := page.Table{Rows: [][]string{{"segment", "sent", "lost", "share"}}, Align: "lrrr"}
+	for _, at := range []struct {
+		name string
+		record.Tally
+	}{{"first of a TSO packet", seen.First}, {"in the middle", seen.Middle}, {"last", seen.Last}, {"not offloaded", seen.Plain}} {
+		positions.Rows = append(positions.Rows, row(at.name, at.Tally))
+		figure := cmp.Or(when(at.Sent > 0, record.Percent(at.Share())+" lost"), "none sent")
+		bars.Bars = append(bars.Bars, chart.Bar{Label: at.name, Figure: figure, Value: at.Share(), Tone: chart.Poor})
+	}
+	sizes := page.Table{Rows: [][]string{{"packets of", "segments sent", "lost", "share"}}, Align: "lrrr"}
+	for _, group := range bySizeClass(seen.BySize) {
+		sizes.Rows = append(sizes.Rows, row(group.name(), group.Tally))
+	}
+	p.Section("Loss by segment position", page.Figure{Chart: bars}, positions, sizes,
+		page.Paragraph(fmt.Sprintf("From the sender alone: the headers of the packets handed to the driver, set against SACK blocks and retransmissions. "+
+			"%s lost a segment; %d of them lost all.", count(seen.Damaged, "TSO packet"), seen.Whole)))
+}
+
+// sizeClass sums the packets of several sizes.
+type sizeClass struct {
+	from, to int
+	record.Tally
+}
+
+func (c sizeClass) name() string {
+	return when(c.from != c.to, strconv.Itoa(c.from)+"-") + count(c.to, "segment")
+}
+
+// bySizeClass keeps a table of up to 64 sizes short: 1, 2, 3-4, 5-8 and so on.
+func bySizeClass(sizes []record.SizeTally) (classes []sizeClass) {
+	limit := 0
+	for _, size := range sizes {
+		if classes == nil || size.Size > limit {
+			for limit = 1; limit < min(size.Size, 1<<20); {
+				limit *= 2
+			}
+			classes = append(classes, sizeClass{from: size.Size})
+		}
+		last := &classes[len(classes)-1]
+		last.to, last.Sent, last.Lost = size.Size, last.Sent+size.Sent, last.Lost+size.Lost
+	}
+	return classes
+}
