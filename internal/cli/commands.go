@@ -13,6 +13,7 @@ func (a *app) commands() []*cobra.Command {
 		// Act on a finding.
 
 		// Tell others.
+		a.reportCommand(), a.compareCommand(), a.bisectCommand(),
 
 		// Be the peer.
 		a.serveCommand(),

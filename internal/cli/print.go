@@ -75,7 +75,11 @@ func (a *app) printResult(run *record.Run, result *verdict.Result, savedAt strin
 	}
 	options := viewOptions(a.Out, savedAt)
 	options.JustSaved = savedAt != ""
-	_, err := io.WriteString(a.Out, report.Text(run, result, options))
+	return a.print(report.Text(run, result, options))
+}
+
+func (a *app) print(text string) error {
+	_, err := io.WriteString(a.Out, text)
 	return fail(exitUnknown, err)
 }
 

@@ -24,7 +24,7 @@ func html(run *record.Run, result *verdict.Result, _ Options) string {
 // svg is the chart that tells the most: a curve with peaks, or a sweep's, and otherwise the bars.
 func svg(run *record.Run, result *verdict.Result, _ Options) string {
 	s := newSubject(run, result)
-	main := s.barChart(s.story())
+	main := barChart(s.story(), s.ceilingName())
 	for _, c := range s.result.Curves {
 		if lines := s.goodputChart(c); lines != nil && (peaks(c) != nil || run.Kind == record.KindSweep) {
 			main = lines

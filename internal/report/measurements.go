@@ -34,7 +34,7 @@ func (s subject) addMeasurements(p *page.Page) {
 	if ceiling > 0 {
 		table.Rows = append(table.Rows, []string{s.ceilingName(), megabits(ceiling), "", "", ""})
 	}
-	p.Section("Measurements", page.Figure{Chart: s.barChart(s.story())}, table, page.Paragraph(s.method()))
+	p.Section("Measurements", page.Figure{Chart: barChart(s.story(), s.ceilingName())}, table, page.Paragraph(s.method()))
 }
 
 // interval is a confidence interval in Mbit/s, or empty if there is none.
@@ -63,21 +63,22 @@ func (s subject) method() string {
 func familyName(f record.Family) string { return cmp.Or(when(f == record.IPv6, "IPv6"), "IPv4") }
 
 // barChart is nil if there is nothing to draw.
-func (s subject) barChart(rows []verdict.Measurement) chart.Chart {
+func barChart(rows []verdict.Measurement, ceilingName string) chart.Chart {
 	if len(rows) == 0 {
 		return nil
 	}
 	bars := chart.Bars{Title: "Goodput"}
-	var ceiling record.Rate
+	var ceilings []string
 	var whiskers bool
 	for _, m := range rows {
-		ceiling, whiskers = cmp.Or(ceiling, m.Ceiling), whiskers || m.High > m.Low
+		ceilings, whiskers = append(ceilings, ifSet("%v", m.Ceiling)), whiskers || m.High > m.Low
 		bars.Bars = append(bars.Bars, chart.Bar{
 			Label: m.Label, Figure: join(", ", m.Goodput.String(), ifSet("%s resent", share(m.Loss)), when(m.Stalled, "stalled")),
 			Value: mbit(m.Goodput), Low: mbit(m.Low), High: mbit(m.High), Ceiling: mbit(m.Ceiling), Tone: healthOf(m).tone(),
 		})
 	}
-	bars.Key = join(" ", ifSet("Dashed: "+s.ceilingName()+" %v.", ceiling), when(whiskers, "Whiskers: 95% confidence interval."))
+	ceilings = slices.Compact(slices.Sorted(slices.Values(present(ceilings...))))
+	bars.Key = join(" ", ifSet("Dashed: "+ceilingName+" %s.", join(" or ", ceilings...)), when(whiskers, "Whiskers: 95% confidence interval."))
 	return bars
 }
 
@@ -108,7 +109,7 @@ func (s subject) goodputChart(c verdict.Curve) chart.Chart {
 		p.Label = settingTitle(c.Setting) + " " + string(p.Value)
 		rows = append(rows, p.Measurement)
 	}
-	return s.barChart(rows)
+	return barChart(rows, s.ceilingName())
 }
 
 // lossChart is nil unless a curve has loss to show.

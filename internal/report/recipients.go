@@ -22,7 +22,8 @@ var maintainers = []struct{ drivers, addresses []string }{
 	{[]string{"macb"}, []string{"Nicolas Ferre <nicolas.ferre@microchip.com>", "Claudiu Beznea <claudiu.beznea@tuxon.dev>"}},
 	{[]string{"fec"}, []string{"Wei Fang <wei.fang@nxp.com>", "imx@lists.linux.dev"}},
 	{[]string{"stmmac"}, []string{"Alexandre Torgue <alexandre.torgue@foss.st.com>", "Jose Abreu <joabreu@synopsys.com>"}},
-	{[]string{"mlx4_en", "mlx5_core"}, []string{"Tariq Toukan <tariqt@nvidia.com>"}},
+	{[]string{"mlx4_en"}, []string{"Tariq Toukan <tariqt@nvidia.com>"}},
+	{[]string{"mlx5_core"}, []string{"Saeed Mahameed <saeedm@nvidia.com>", "Tariq Toukan <tariqt@nvidia.com>"}},
 	{[]string{"virtio_net"}, []string{`"Michael S. Tsirkin" <mst@redhat.com>`, "Jason Wang <jasowang@redhat.com>", "virtualization@lists.linux.dev"}},
 	{[]string{"vmxnet3"}, []string{"Ronak Doshi <ronak.doshi@broadcom.com>"}},
 }

@@ -27,6 +27,7 @@ type Options struct {
 // Format is one way to write a report.
 type Format struct {
 	Name   string
+	Ending string // of a file name that implies it
 	Render func(*record.Run, *verdict.Result, Options) string
 	// Compare is nil if the format cannot show a comparison.
 	Compare func(*compare.Result, Options) string
@@ -36,12 +37,12 @@ type Format struct {
 
 // Formats is the one list of formats.
 var Formats = []Format{
-	{Name: "text", Render: Text, Compare: compareText},
-	{Name: "mail", Render: mail, Warnings: mailWarnings},
-	{Name: "markdown", Render: markdown, Compare: compareMarkdown},
-	{Name: "html", Render: html, Compare: compareHTML},
-	{Name: "csv", Render: trialsCSV},
-	{Name: "svg", Render: svg, Compare: compareSVG},
+	{Name: "text", Ending: ".txt", Render: Text, Compare: compareText},
+	{Name: "mail", Ending: ".eml", Render: mail, Warnings: mailWarnings},
+	{Name: "markdown", Ending: ".md", Render: markdown, Compare: compareMarkdown},
+	{Name: "html", Ending: ".html", Render: html, Compare: compareHTML},
+	{Name: "csv", Ending: ".csv", Render: trialsCSV},
+	{Name: "svg", Ending: ".svg", Render: svg, Compare: compareSVG},
 }
 
 // Names lists formats for people.

@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nicsleuth/nicsleuth/internal/compare"
+	"github.com/nicsleuth/nicsleuth/internal/measure/peer"
+	"github.com/nicsleuth/nicsleuth/internal/plaintext"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/layout"
+	"github.com/nicsleuth/nicsleuth/internal/stats"
+	"github.com/nicsleuth/nicsleuth/internal/store"
+)
+
+// bisect exits as `git bisect run` expects. To git, our usual 2 for bad usage would mean "bad".
+const bisectAbort = 128
+
+var bisectCodes = map[compare.Call]int{compare.Good: 0, compare.Bad: 1, compare.Skip: 125}
+
+type bisectFlags struct {
+	peerFlags
+	good, bad string
+	maxTrials int
+}
+
+// bisectStep is what --json prints. Fields may be added, never changed.
+type bisectStep struct {
+	Schema  int          `json:"schema"`
+	Call    compare.Call `json:"verdict"`
+	Summary string       `json:"summary"`
+	Command string       `json:"command"`
+	compare.References
+	// Values holds the metric in each trial.
+	Values []float64 `json:"values"`
+}
+
+func (a *app) bisectCommand() *cobra.Command {
+	var flags bisectFlags
+	cmd := &cobra.Command{
+		Use:   "bisect PEER --good RUN --bad RUN",
+		Short: "Decide one step of git bisect",
+		Long: `Measure until this kernel clearly resembles one of two runs saved by measure
+or diagnose. No setting is changed.
+
+The exit code is git's: 0 good, 1 bad, 125 skip (could not measure, or could not
+tell), 128 abort. Where each step needs a reboot, type the line that is printed.`,
+		Example: `  nicsleuth measure 192.0.2.10 --save good.json  # on the good kernel
+  nicsleuth measure 192.0.2.10 --save bad.json   # on the bad one
+  nicsleuth bisect 192.0.2.10 --good good.json --bad bad.json`,
+		Args: func(cmd *cobra.Command, args []string) error { return bisectUsage(cmd, cobra.ExactArgs(1)(cmd, args)) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			step, err := a.bisect(cmd.Context(), args[0], &flags)
+			if err == nil {
+				err = a.printStep(step)
+			}
+			if exit, ok := errors.AsType[*exitError](err); ok {
+				err = exit.err
+			}
+			if err != nil {
+				return fail(bisectAbort, err)
+			}
+			return exitWith(bisectCodes[step.Call])
+		},
+	}
+	cmd.SetFlagErrorFunc(bisectUsage)
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.good, "good", "", "the `RUN` without the regression")
+	cmd.Flags().StringVar(&flags.bad, "bad", "", "the `RUN` with it")
+	cmd.Flags().IntVar(&flags.maxTrials, "max-trials", 20, "skip if `N` trials do not tell")
+	return cmd
+}
+
+func bisectUsage(cmd *cobra.Command, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fail(bisectAbort, fmt.Errorf("%w\nSee '%s --help'.", err, cmd.CommandPath())) //nolint:revive,staticcheck // the words of Main
+}
+
+// bisect's error means that no step could be right, so the bisection has to stop.
+func (a *app) bisect(ctx context.Context, spec string, flags *bisectFlags) (bisectStep, error) {
+	references, err := a.bisectReferences(flags)
+	if err != nil {
+		return bisectStep{}, err
+	}
+	step := bisectStep{Schema: 1, Call: compare.Skip, References: references, Values: []float64{}}
+	p, err := flags.open(ctx, spec)
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		if exit.code == exitUsage {
+			return step, err
+		}
+		err = exit.err
+	}
+	if err == nil {
+		err = a.bisectMeasure(ctx, p, &step, flags.maxTrials)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return step, errors.New("interrupted before this step was decided")
+	case errors.Is(err, peer.ErrUnsupported):
+		return step, err
+	case err != nil:
+		// This commit may have broken the network for some other reason.
+		step.Summary = fmt.Sprintf("Could not measure: %v.", err)
+	default:
+		likeness := "the " + string(step.Call) + " run"
+		if step.Call == compare.Skip {
+			likeness = "neither run clearly"
+		}
+		step.Summary = fmt.Sprintf("This resembles %s.", likeness)
+	}
+	step.Command = "git bisect " + string(step.Call)
+	return step, nil
+}
+
+func (a *app) bisectReferences(flags *bisectFlags) (compare.References, error) {
+	if flags.good == "" || flags.bad == "" {
+		return compare.References{}, errors.New("give both --good RUN and --bad RUN; save each with 'nicsleuth measure PEER --save FILE'")
+	}
+	if flags.maxTrials < compare.FewestTrials {
+		return compare.References{}, fmt.Errorf("--max-trials must be %d or more", compare.FewestTrials)
+	}
+	good, goodErr := store.Load(flags.good)
+	bad, badErr := store.Load(flags.bad)
+	if err := cmp.Or(goodErr, badErr); err != nil {
+		return compare.References{}, err
+	}
+	references, err := compare.NewReferences(good, bad)
+	if err == nil && references.Reversed() {
+		a.warnInFull("the bad run is the better of the two. Swap them, unless you are looking for the commit that fixed it.")
+	}
+	return references, err
+}
+
+func (a *app) bisectMeasure(ctx context.Context, p peer.Peer, step *bisectStep, maxTrials int) error {
+	show, done := a.progress()
+	defer done()
+	for step.Call == compare.Skip && len(step.Values) < maxTrials {
+		show(fmt.Sprintf("Trial %d of at most %d", len(step.Values)+1, maxTrials))
+		transfer, err := p.Measure(ctx, step.Load, peer.Hooks{})
+		if err != nil {
+			return err
+		}
+		value, ok := step.Metric.Of(transfer)
+		if !ok && transfer.Outcome == record.Stalled {
+			return errors.New("the transfer stalled before anything was sent")
+		}
+		if !ok {
+			return fmt.Errorf("%w: the references differ only in loss, which it does not report", peer.ErrUnsupported)
+		}
+		step.Values = append(step.Values, value)
+		step.Call = step.Judge(step.Values)
+	}
+	return nil
+}
+
+func (a *app) printStep(step bisectStep) error {
+	if a.json {
+		return printJSON(a, step)
+	}
+	rows := [][]string{{"good run", step.Metric.Format(step.Good.Mean)}, {"bad run", step.Metric.Format(step.Bad.Mean)}}
+	if n := len(step.Values); n > 0 {
+		rows = append(rows, []string{"now", step.Metric.Format(stats.Median(step.Values)), fmt.Sprintf("(%s, median of %d)", step.Load.Direction, n)})
+	}
+	summary := layout.Wrap("", plaintext.Line(step.Summary), 80)
+	return a.print(strings.Join(append(summary, layout.Columns("  ", rows, "lr")...), "\n") + "\n\n" + step.Command + "\n")
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nicsleuth/nicsleuth/internal/compare"
+	"github.com/nicsleuth/nicsleuth/internal/diagnose"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report"
+	"github.com/nicsleuth/nicsleuth/internal/report/mask"
+)
+
+func (a *app) compareCommand() *cobra.Command {
+	flags := outputFlags{formats: slices.DeleteFunc(slices.Clone(report.Formats), func(f report.Format) bool { return f.Compare == nil })}
+	cmd := &cobra.Command{
+		Use:   "compare RUN RUN...",
+		Short: "Show what differs between runs, and what it did",
+		Long: `Show what differs between saved runs (kernel, driver, firmware, settings)
+beside what that did to goodput and loss. Each run is set against the first.
+
+Sweeps of one setting overlay in one chart. Four runs or more are grouped by
+driver, firmware and kernel, and the odd ones out are named.`,
+		Example: `  nicsleuth compare r8169.json vendor.json
+  nicsleuth compare 512.json 1024.json unlimited.json --output mtu.svg
+  nicsleuth compare fleet/*.json`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error { return a.compare(args, flags) },
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func (a *app) compare(args []string, flags outputFlags) error {
+	format, err := flags.choose(a)
+	if err != nil {
+		return err
+	}
+	runs, paths := make([]*record.Run, len(args)), make([]string, len(args))
+	for i := range args {
+		if runs[i], paths[i], err = loadRun(args[i:]); err != nil {
+			return err
+		}
+	}
+	masker := mask.New(runs...)
+	var inputs []compare.Input
+	for i, name := range runNames(paths) {
+		in := compare.Input{Name: name, Run: runs[i], Result: new(diagnose.Explain(runs[i]))}
+		if !flags.noMask {
+			in = compare.Input{Run: masker.Run(in.Run), Name: masker.Text(name), Result: masker.Result(in.Result)}
+		}
+		inputs = append(inputs, in)
+	}
+	result := compare.Runs(inputs)
+	return flags.write(a, paths, func(to *app) error {
+		if a.json {
+			return printJSON(to, result)
+		}
+		return to.print(format.Compare(result, viewOptions(to.Out, "")))
+	})
+}
+
+// runNames gives each run its file's name, with as much more as it takes to tell them apart.
+func runNames(paths []string) []string {
+	names := make([]string, len(paths))
+	for _, name := range []func(i int) string{
+		func(i int) string { return filepath.Base(paths[i]) },
+		func(i int) string {
+			return filepath.Join(filepath.Base(filepath.Dir(paths[i])), filepath.Base(paths[i]))
+		},
+		func(i int) string { return filepath.Base(paths[i]) + " #" + strconv.Itoa(i+1) },
+	} {
+		for i := range paths {
+			names[i] = strings.TrimSpace(name(i))
+		}
+		if len(slices.Compact(slices.Sorted(slices.Values(names)))) == len(names) {
+			break
+		}
+	}
+	return names
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nicsleuth/nicsleuth/internal/diagnose"
+	"github.com/nicsleuth/nicsleuth/internal/report"
+	"github.com/nicsleuth/nicsleuth/internal/report/layout"
+	"github.com/nicsleuth/nicsleuth/internal/report/mask"
+	"github.com/nicsleuth/nicsleuth/internal/store"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	flags := outputFlags{formats: report.Formats}
+	cmd := &cobra.Command{
+		Use:   "report [RUN]",
+		Short: "Write a run up for a maintainer, a tracker or a browser",
+		Long: `Write up a saved run, by default the latest. Nothing is ever sent.
+
+  text      the terminal view
+  mail      a plain-text draft for netdev, with suggested recipients
+  markdown  for an issue tracker or a forum
+  html      one self-contained page with charts
+  csv       a row for each trial
+  svg       the main chart alone
+
+MAC and IP addresses, host names and serial numbers are masked.`,
+		Example: `  nicsleuth report --format mail
+  nicsleuth report --output report.html
+  nicsleuth report run.json --format csv --no-mask`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return a.report(args, flags) },
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func (a *app) report(args []string, flags outputFlags) error {
+	format, err := flags.choose(a)
+	if err != nil {
+		return err
+	}
+	run, path, err := loadRun(args)
+	if err != nil {
+		return err
+	}
+	result := new(diagnose.Explain(run))
+	shown := path
+	if !flags.noMask {
+		masker := mask.New(run)
+		run, result, shown = masker.Run(run), masker.Result(result), masker.Text(path)
+	}
+	err = flags.write(a, []string{path}, func(to *app) error {
+		if a.json {
+			return printJSON(to, newResultJSON(run, result, shown))
+		}
+		options := viewOptions(to.Out, path)
+		options.Path = shown
+		return to.print(format.Render(run, result, options))
+	})
+	if err == nil && format.Warnings != nil {
+		for _, warning := range format.Warnings(run, result) {
+			a.warnInFull(warning)
+		}
+	}
+	return err
+}
+
+// warnInFull is warn for text that needs wrapping.
+func (a *app) warnInFull(text string) {
+	const lead = len("nicsleuth: ")
+	a.warn("%s", strings.Join(layout.Wrap(layout.Spaces(lead), text, 80), "\n")[lead:])
+}
+
+// outputFlags are the flags that report and compare share.
+type outputFlags struct {
+	formats        []report.Format
+	format, output string
+	noMask         bool
+}
+
+func (f *outputFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&f.format, "format", "f", "", "write as `NAME`: "+report.Names(f.formats)+"\n(default by the ending of --output, else text)")
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to `FILE`, not to standard output")
+	cmd.Flags().BoolVar(&f.noMask, "no-mask", false, "leave addresses, host names and serial numbers in")
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(strings.Split(report.Names(f.formats), ", "), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *outputFlags) choose(a *app) (report.Format, error) {
+	if a.json && f.format != "" {
+		return report.Format{}, usagef("--json and --format exclude each other; give one")
+	}
+	name := f.format
+	if name == "" {
+		name = "text"
+		for _, format := range f.formats {
+			if !a.json && strings.EqualFold(filepath.Ext(f.output), format.Ending) {
+				name = format.Name
+			}
+		}
+	}
+	format, err := report.Find(f.formats, name)
+	return format, fail(exitUsage, err)
+}
+
+// write runs emit with its output going where the user asked, but never over one of the runs.
+func (f *outputFlags) write(a *app, runs []string, emit func(to *app) error) error {
+	if f.output == "" || f.output == "-" {
+		return emit(a)
+	}
+	if target, err := os.Stat(f.output); err == nil {
+		for _, path := range runs {
+			if source, err := os.Stat(path); err == nil && os.SameFile(source, target) {
+				return usagef("--output would overwrite the run %s; name another file", path)
+			}
+		}
+	}
+	var text strings.Builder
+	to := *a
+	to.Out = &text
+	if err := emit(&to); err != nil {
+		return err
+	}
+	if err := store.Output(f.output, []byte(text.String())); err != nil {
+		return fail(exitUsage, fmt.Errorf("cannot write %s: %w", f.output, err))
+	}
+	return nil
+}
