@@ -1,0 +1,121 @@
+package report
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/report/layout"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// cured is a diagnosis with fixed words and figures, so that a test of the layout outlives the rules'.
+func cured() (*record.Run, *verdict.Result) {
+	run := &record.Run{
+		Kind: record.KindDiagnose, Elapsed: 7.9, Peer: &record.Peer{Name: "192.0.2.10"}, Cleanup: &record.Cleanup{Restored: true},
+		Devices: []record.Device{{Name: "eth0", Chip: "RTL8126A", Driver: "r8169", Link: record.Link{Speed: 2.5 * record.Gbit, Duplex: record.FullDuplex}}},
+	}
+	row := func(label string, mbit record.Rate, loss float64, main bool) verdict.Measurement {
+		return verdict.Measurement{Label: label, Goodput: mbit * record.Mbit, Loss: &loss, Ceiling: 2354 * record.Mbit, Main: main}
+	}
+	return run, &verdict.Result{
+		Verdict: verdict.Fault,
+		Findings: []verdict.Finding{{
+			Cause: verdict.TSO, Strength: verdict.Confirmed, Headline: "Sending loses packets while TSO is on.", Summary: "With it off, none is lost.",
+			Remedy: &verdict.Remedy{Kind: verdict.Workaround, Settings: record.Settings{"tx-tcp-segmentation": record.Off}, Commands: []string{"ethtool -K eth0 tso off"}},
+		}},
+		RuledOut:     []verdict.Reason{{Cause: verdict.GSOSize}},
+		NotTested:    []verdict.Reason{{Cause: verdict.TxRing, Command: "sudo nicsleuth diagnose --disruptive"}},
+		Measurements: []verdict.Measurement{row("send", 88, 0.29, true), row("send, TSO off", 2350, 0, true), row("send, GRO off", 90, 0.3, false)},
+	}
+}
+
+func TestTerminalView(t *testing.T) {
+	run, result := cured()
+	const want = `eth0  RTL8126A (r8169)  2.5 Gbit/s full duplex  →  192.0.2.10
+
+Sending loses packets while TSO is on.   confirmed
+With it off, none is lost.
+
+                                                         goodput  retransmitted
+  send             █                                   88 Mbit/s  29%
+  send, TSO off    ████████████████████████████████  2350 Mbit/s  0.0%
+  the link allows  ░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░  2354 Mbit/s
+
+  Ruled out   TSO packet size
+  Not tested  TX ring size
+  Workaround  ethtool -K eth0 tso off
+  Apply it    sudo nicsleuth fix --persist
+  Report it   nicsleuth report --format mail
+
+All settings are back as they were. 7.9 s.
+Saved as run.json
+`
+	options := Options{Path: "run.json", Latest: true, JustSaved: true}
+	if diff := cmp.Diff(want, Text(run, result, options)); diff != "" {
+		t.Error(diff)
+	}
+	options.Colour = true
+	if coloured := Text(run, result, options); coloured == want || ansi.Strip(coloured) != want {
+		t.Errorf("colour must add escape codes and nothing else:\n%s", coloured)
+	}
+}
+
+func TestTerminalViewSuitsTheCase(t *testing.T) {
+	type view struct {
+		*record.Run
+		*verdict.Result
+		Options
+	}
+	for name, c := range map[string]struct {
+		change     func(*view)
+		has, lacks string
+	}{
+		"emulated":    {func(v *view) { v.Emulated = &record.Emulation{Replay: true} }, "emulated, replay", "nicsleuth fix"},
+		"pasted":      {func(v *view) { v.Kind = record.KindPaste }, "ethtool -K", "nicsleuth fix|back as they were"},
+		"no settings": {func(v *view) { v.Findings[0].Remedy.Settings = nil }, "ethtool -K", "nicsleuth fix"},
+		"not saved":   {func(v *view) { v.Path = "" }, "ethtool -K", "nicsleuth (fix|report)"},
+		"older run":   {func(v *view) { v.Latest = false }, "fix --persist 'a run'", "Saved as"},
+		"not the NIC": {func(v *view) { v.Findings[0].Cause, v.Findings[0].Remedy = verdict.PathLoss, nil }, "--disruptive", "Report it"},
+		"unchanged":   {func(v *view) { v.Cleanup = nil }, "Nothing was changed", "back as they were"},
+		"not restored": {
+			func(v *view) { v.Cleanup = &record.Cleanup{Problem: "it is busy"} }, "NOT RESTORED: it is busy.*nicsleuth restore", "back as they were",
+		},
+		"kept":   {func(v *view) { v.Cleanup.Kept = record.Settings{"eee": record.Off} }, "LEFT CHANGED.*eee=off", "back as they were"},
+		"failed": {func(v *view) { v.Ending, v.Failure = record.Failed, "the peer went away" }, "failed: the peer went away", "interrupted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run, result := cured()
+			v := view{run, result, Options{Path: "a run", Latest: true}}
+			c.change(&v)
+			text := Text(run, result, v.Options)
+			holds(t, text, c.has)
+			if regexp.MustCompile(c.lacks).MatchString(text) {
+				t.Errorf("has %q:\n%s", c.lacks, text)
+			}
+		})
+	}
+}
+
+func TestTerminalViewFits(t *testing.T) {
+	command := regexp.MustCompile(`(ethtool|nicsleuth|ip link) |\S{40}`)
+	eachRun(t, func(t *testing.T, run *record.Run, result *verdict.Result) {
+		for _, width := range []int{60, 80, 200} {
+			for line := range strings.SplitSeq(Text(run, result, Options{Width: width, Colour: true}), "\n") {
+				if layout.Width(line) > min(width, 80) && !command.MatchString(ansi.Strip(line)) {
+					t.Errorf("too wide for %d columns: %s", width, line)
+				}
+			}
+		}
+	})
+}
+
+func TestSweepView(t *testing.T) {
+	run, result := load(t, "sweep")
+	run.Refusals = []record.Refusal{{Probe: record.Probe{Point: "9000"}, Why: "too large"}, {Probe: record.Probe{Point: "9000"}, Why: "too large"}}
+	holds(t, Text(run, result, Options{}), `1076 █+[▒ ]*│ \d+ ±\S+ 0\.0\d?% (\d+ x )?1024 B peak`, `Refused 9000: too large`, `│ the link allows`)
+}
