@@ -222,7 +222,7 @@ func (q *inquiry) options(l *lane) (options []option) {
 			}
 		}
 	}
-	suspects := passive.Suspects(q.run)
+	suspects := q.suspects()
 	rank := func(o option) (n int) {
 		if o.risky() {
 			n += 2
@@ -234,6 +234,17 @@ func (q *inquiry) options(l *lane) (options []option) {
 	}
 	slices.SortStableFunc(options, func(a, b option) int { return rank(a) - rank(b) })
 	return options
+}
+
+// suspects are the known faults that match what was seen before the first
+// trial. Later evidence is left out, or the order would shift under the run.
+func (q *inquiry) suspects() []verdict.Cause {
+	before := *q.run
+	before.Trials, before.Devices = nil, slices.Clone(q.run.Devices)
+	for i := range before.Devices {
+		before.Devices[i].Change, before.Devices[i].ChangeOver = nil, 0
+	}
+	return passive.Suspects(&before)
 }
 
 func (q *inquiry) allowed(l *lane, o option, s situation) bool {

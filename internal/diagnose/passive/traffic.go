@@ -225,7 +225,7 @@ func (q *inquiry) streams() {
 // slowerHop finds goodput that sits at the line rate of a slower link.
 func (q *inquiry) slowerHop() {
 	hop := plateau(q.fastest())
-	if hop == 0 || q.explained() {
+	if hop == 0 || len(q.tests) == 0 || q.explained() {
 		return
 	}
 	t := q.tests[slices.IndexFunc(q.tests, func(t transfer) bool { return t.Goodput == q.fastest() })]
