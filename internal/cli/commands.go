@@ -11,6 +11,7 @@ func (a *app) commands() []*cobra.Command {
 		// Look without traffic.
 
 		// Act on a finding.
+		a.fixCommand(), a.undoCommand(), a.statusCommand(),
 
 		// Tell others.
 		a.reportCommand(), a.compareCommand(), a.bisectCommand(),

@@ -1,0 +1,99 @@
+// Package fixes applies fixes, takes them back and says whether they hold.
+// Its invariants:
+//
+//  1. Nothing changes until the ledger on disk says how to take it back, and
+//     the ledger forgets a fix only when it is gone. So after a kill at any
+//     point, fix finishes the job and undo reverses it.
+//  2. Each file changes atomically, in an order that makes the next boot see
+//     the whole fix or none of it.
+//  3. After an error, everything is put back.
+//  4. What someone else has changed since, in a file or on the NIC, stays.
+package fixes
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/nicsleuth/nicsleuth/internal/change/tree"
+	"github.com/nicsleuth/nicsleuth/internal/store"
+)
+
+// System is the running machine, or an image of one, with its fixes.
+type System struct {
+	tree       *tree.Tree
+	running    bool
+	lab        bool
+	ledgerPath string
+	ledger     ledger
+	releases   []func() // not empty once locked
+}
+
+const ledgerName = "fixes.json"
+
+// OpenImage opens the system in a folder. Its NICs are never touched.
+func OpenImage(dir string) (*System, error) {
+	return open(dir, &System{ledgerPath: path.Join(store.SystemDir, ledgerName)})
+}
+
+// OpenRunning opens this machine. Fixes to a lab's NIC end with the lab, so
+// they have a ledger of their own.
+func OpenRunning(stateDir string, lab bool) (*System, error) {
+	name := ledgerName
+	if lab {
+		name = "lab-" + name
+	}
+	ledgerPath, err := filepath.Abs(filepath.Join(stateDir, name))
+	if err != nil {
+		return nil, err
+	}
+	return open("/", &System{running: true, lab: lab, ledgerPath: ledgerPath})
+}
+
+func open(dir string, s *System) (_ *System, err error) {
+	if s.tree, err = tree.Open(dir); err != nil {
+		return nil, fmt.Errorf("cannot use %s as the root of a system: %w", dir, err)
+	}
+	if err := s.reload(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *System) reload() error {
+	err := s.load()
+	if s.lab {
+		s.ledger.NICs = slices.DeleteFunc(s.ledger.NICs, func(e entry) bool { return len(withAddress(e.NIC.MAC)) == 0 })
+	}
+	return err
+}
+
+// Lock excludes other fixes and undos until Close. Only plans made after it
+// may be committed.
+func (s *System) Lock() error {
+	dir := "/"
+	if s.running {
+		dir = path.Dir(s.ledgerPath)
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return fmt.Errorf("cannot keep the record of fixes: %w", err)
+		}
+	}
+	release, err := s.tree.Lock(dir)
+	if err != nil {
+		return err
+	}
+	s.releases = append(s.releases, release)
+	s.tree.Sweep(s.ledgerPath)
+	return s.reload()
+}
+
+// Close releases the system and its locks.
+func (s *System) Close() {
+	for _, release := range s.releases {
+		release()
+	}
+	s.tree.Close()
+}
