@@ -61,7 +61,7 @@ func (a *app) fix(cmd *cobra.Command, args []string, o fixOptions) error {
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	system, err := o.open()
+	system, err := a.openSystem(o.changeOptions)
 	if err != nil {
 		return err
 	}

@@ -50,8 +50,8 @@ func (o changeOptions) check(cmd *cobra.Command) error {
 	return nil
 }
 
-// open opens the system, and locks it unless this is a dry run.
-func (o changeOptions) open() (system *fixes.System, err error) {
+// openSystem opens the system, and locks it unless this is a dry run.
+func (a *app) openSystem(o changeOptions) (system *fixes.System, err error) {
 	if o.root != "" {
 		system, err = fixes.OpenImage(o.root)
 	} else {
@@ -65,9 +65,9 @@ func (o changeOptions) open() (system *fixes.System, err error) {
 	}
 	if o.root == "" {
 		// What an interrupted experiment left must not be taken for the user's settings.
-		_, err = journal.Recover(store.Dir())
+		err = a.recoverLeftovers()
 	}
-	if err = fail(exitNotRestored, err); err == nil {
+	if err == nil {
 		err = planFailed(system.Lock())
 	}
 	if err != nil {

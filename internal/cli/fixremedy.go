@@ -41,7 +41,7 @@ func (a *app) remedies(args []string, o changeOptions) ([]fixes.Request, error) 
 	if run.Emulated != nil && run.Emulated.Replay {
 		return nil, fmt.Errorf("%s is a recording of an emulated NIC, so there is nothing here to fix; %s", path, diagnoseFirst)
 	}
-	requests, err := remediesOf(diagnose.Explain(run))
+	requests, err := a.remediesOf(diagnose.Explain(run))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -58,13 +58,18 @@ const diagnoseFirst = "for a real NIC, run 'sudo nicsleuth diagnose PEER' first"
 // remediesOf gathers the settings of every finding that is more than a
 // resemblance. Where two disagree, the more important wins. The remedies'
 // commands are for people, and are never looked at.
-func remediesOf(result verdict.Result) (requests []fixes.Request, err error) {
+func (a *app) remediesOf(result verdict.Result) (requests []fixes.Request, err error) {
+	var beyond []string
 	for _, f := range result.Findings {
-		if f.Strength == verdict.Possible || f.Remedy == nil || len(f.Remedy.Settings) == 0 {
+		if f.Strength == verdict.Possible || f.Remedy == nil {
 			continue
 		}
-		if err := persist.CheckSettings(f.Remedy.Settings); err != nil {
+		if err := setting.Check(f.Remedy.Settings); err != nil {
 			return nil, err
+		}
+		if len(f.Remedy.Settings) == 0 || persist.CheckSettings(f.Remedy.Settings) != nil {
+			beyond = append(beyond, string(f.Cause))
+			continue
 		}
 		if err := checkInterfaceName(f.Interface); err != nil {
 			return nil, err
@@ -75,12 +80,17 @@ func remediesOf(result verdict.Result) (requests []fixes.Request, err error) {
 		}
 		requests[i].NIC.Name, requests[i].Settings = f.Interface, f.Remedy.Settings.With(requests[i].Settings)
 	}
-	if requests != nil {
-		return requests, nil
+	why := "it has not shown that any setting of the NIC helps"
+	if beyond != nil {
+		why = "what helps with " + strings.Join(beyond, ", ") + " is not a setting that fix can hold"
+	} else if result.Verdict == verdict.NoFaultFound {
+		why = "it found no fault"
 	}
-	why := "it found no fault"
-	if result.Verdict != verdict.NoFaultFound {
-		why = "it has not shown that any setting of the NIC helps"
+	if requests != nil {
+		if beyond != nil {
+			a.warn("%s; 'nicsleuth report' shows it", why)
+		}
+		return requests, nil
 	}
 	return nil, fmt.Errorf("the run has no remedy to apply, since %s; 'nicsleuth report' shows what it found, and 'nicsleuth fix --interface IF SETTING=VALUE' applies a setting by hand", why)
 }
@@ -108,13 +118,15 @@ func (a *app) aim(r *fixes.Request, run *record.Run, o changeOptions) error {
 	case !here:
 		return fmt.Errorf("the run is from another machine (%s); diagnose this one or, %s", plaintext.Line(run.Host.Name), byHand)
 	}
+	// Every lab's NIC has the same name and address.
+	if lab := emulation(); run.Emulated != nil && (lab == nil || lab.Scenario != run.Emulated.Scenario) {
+		return fmt.Errorf("the run was made on an emulated NIC, which ended with its lab; %s. To try a fix in the lab, run diagnose and fix within one 'nicsleuth lab run %s -- sh'",
+			diagnoseFirst, plaintext.Shell(run.Emulated.Scenario))
+	}
 	target, err := fixes.Locate(*device)
 	switch {
 	case err != nil:
 		return err
-	case target == nil && run.Emulated != nil:
-		return fmt.Errorf("the run was made on an emulated NIC, which ended with its lab; %s. To try a fix in the lab, run diagnose and fix within one 'nicsleuth lab run %s -- sh'",
-			diagnoseFirst, plaintext.Shell(run.Emulated.Scenario))
 	case target == nil:
 		return fmt.Errorf("the run is of another NIC: the one that was %s is not here now; diagnose again or, %s", name, byHand)
 	case target.NIC.Driver != device.Driver:

@@ -45,7 +45,7 @@ It exits with 1 if a fix is not in force, or its boot-time file is gone.`,
 }
 
 func (a *app) status(o changeOptions) error {
-	system, err := o.open()
+	system, err := a.openSystem(o)
 	if err != nil {
 		return err
 	}

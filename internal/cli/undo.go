@@ -26,7 +26,7 @@ that you have edited; undo then names it, and exits with 4.`,
 			if err := o.check(cmd); err != nil {
 				return err
 			}
-			system, err := o.open()
+			system, err := a.openSystem(o)
 			if err != nil {
 				return err
 			}

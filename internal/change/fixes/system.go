@@ -15,7 +15,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nicsleuth/nicsleuth/internal/change/tree"
 	"github.com/nicsleuth/nicsleuth/internal/store"
@@ -25,7 +26,6 @@ import (
 type System struct {
 	tree       *tree.Tree
 	running    bool
-	lab        bool
 	ledgerPath string
 	ledger     ledger
 	releases   []func() // not empty once locked
@@ -39,36 +39,40 @@ func OpenImage(dir string) (*System, error) {
 }
 
 // OpenRunning opens this machine. Fixes to a lab's NIC end with the lab, so
-// they have a ledger of their own.
+// each lab has a ledger of its own.
 func OpenRunning(stateDir string, lab bool) (*System, error) {
 	name := ledgerName
 	if lab {
-		name = "lab-" + name
+		name = path.Join("lab-fixes", labID()+".json")
 	}
 	ledgerPath, err := filepath.Abs(filepath.Join(stateDir, name))
 	if err != nil {
 		return nil, err
 	}
-	return open("/", &System{running: true, lab: lab, ledgerPath: ledgerPath})
+	return open("/", &System{running: true, ledgerPath: ledgerPath})
 }
 
 func open(dir string, s *System) (_ *System, err error) {
 	if s.tree, err = tree.Open(dir); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the root of a system: %w", dir, err)
 	}
-	if err := s.reload(); err != nil {
+	if err := s.load(); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *System) reload() error {
-	err := s.load()
-	if s.lab {
-		s.ledger.NICs = slices.DeleteFunc(s.ledger.NICs, func(e entry) bool { return len(withAddress(e.NIC.MAC)) == 0 })
+// labID tells this lab from others, whose NICs have the same name and address.
+// It is the boot and the network namespace's cookie, which is never reused.
+func labID() string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // the cookie is enough within one boot
+	var cookie uint64
+	if fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err == nil {
+		defer unix.Close(fd)
+		cookie, _ = unix.GetsockoptUint64(fd, unix.SOL_SOCKET, unix.SO_NETNS_COOKIE) // before Linux 5.14, labs share a ledger
 	}
-	return err
+	return fmt.Sprintf("%.8s-%d", boot, cookie)
 }
 
 // Lock excludes other fixes and undos until Close. Only plans made after it
@@ -87,7 +91,7 @@ func (s *System) Lock() error {
 	}
 	s.releases = append(s.releases, release)
 	s.tree.Sweep(s.ledgerPath)
-	return s.reload()
+	return s.load()
 }
 
 // Close releases the system and its locks.

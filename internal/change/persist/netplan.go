@@ -19,8 +19,9 @@ var netplanDirs = []string{"/run/netplan", "/etc/netplan", "/lib/netplan"}
 // definition is what matters here of one entry under "ethernets".
 type definition struct {
 	Match struct {
-		Name       string `yaml:"name"`
-		MACAddress string `yaml:"macaddress"`
+		Name       string    `yaml:"name"`
+		MACAddress string    `yaml:"macaddress"`
+		Driver     yaml.Node `yaml:"driver"` // one pattern or a list
 	} `yaml:"match"`
 	SetName   string `yaml:"set-name"`
 	Renderer  string `yaml:"renderer"`
@@ -110,7 +111,7 @@ func (p *planner) definitionIn(config netplanConfig) (id string, def definition)
 		if !p.covers(id, d) {
 			continue
 		}
-		shared := d.SetName == "" && d.Match.MACAddress == "" && isPattern(d.Match.Name)
+		shared := d.SetName == "" && d.Match.MACAddress == "" && (isPattern(d.Match.Name) || d.Match.Name == "" && !d.Match.Driver.IsZero())
 		if shared || !plainBus.MatchString(id) || p.NIC.Name == "" {
 			id = ""
 		}

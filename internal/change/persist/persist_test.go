@@ -132,6 +132,7 @@ func TestPlans(t *testing.T) {
 		"netplan pins a name": {files: ethernets("lan: {match: {macaddress: '" + address + "'}}"), paths: []string{yamlAt}, has: []string{`set-name: "enp3s0"`}},
 		"netplan, renamed":    {files: ethernets("enp3s0: {dhcp4: true}"), paths: []string{rule, yamlAt}},
 		"netplan, shared":     {files: ethernets("all: {match: {name: 'en*'}}"), paths: []string{rule}},
+		"netplan, by driver":  {files: ethernets("enp3s0: {match: {driver: [r8169]}}"), paths: []string{rule}},
 		"netplan, undefined":  {files: ethernets("eno1: {}"), backend: Netplan, paths: []string{rule}},
 		"netplan, wake":       {files: ethernets("enp3s0: {}"), nic: cardWith(func(n *NIC) { n.WakesOnLAN = new(true) }), paths: []string{rule}},
 		"netplan, desktop":    {files: ethernets("enp3s0: {renderer: NetworkManager}"), paths: []string{script}},
