@@ -20,6 +20,7 @@ func (a *app) commands() []*cobra.Command {
 		a.serveCommand(),
 
 		// Emulate a NIC.
+		a.demoCommand(),
 		a.labCommand(),
 	}
 }

@@ -142,14 +142,14 @@ func (o order) runProcesses(ctx context.Context, socket *os.File, plan *scenario
 func (o order) environment(plan *scenario.Lab, site *site) []string {
 	label, _ := json.Marshal(plan.Emulation) // strings cannot fail
 	values := map[string]string{
-		"NICSLEUTH_PEER": peerIPv4, "NICSLEUTH_INTERFACE": nicName, "NICSLEUTH_LAB": string(label),
+		"NICSLEUTH_PEER": PeerIPv4, "NICSLEUTH_INTERFACE": nicName, "NICSLEUTH_LAB": string(label),
 		"NICSLEUTH_PEER6": "", "NICSLEUTH_URL": "",
 	}
 	if site.ipv6 {
 		values["NICSLEUTH_PEER6"] = peerIPv6
 	}
 	if len(o.PeerCommands) == 0 {
-		values["NICSLEUTH_URL"] = fmt.Sprintf("http://%s:%d/", peerIPv4, httpPort)
+		values["NICSLEUTH_URL"] = fmt.Sprintf("http://%s:%d/", PeerIPv4, httpPort)
 	}
 	for name, value := range values {
 		// Neither call can fail with these names.

@@ -24,6 +24,9 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/store"
 )
 
+// PeerIPv4 is the peer's address, from the range set aside for benchmarks.
+const PeerIPv4 = "198.18.0.1"
+
 // InsideCommand is the hidden subcommand of "lab" that must call Inside with its arguments.
 const InsideCommand = "inside"
 
@@ -99,12 +102,21 @@ func fromKeyboard(s unix.Signal) bool {
 	return (s == unix.SIGINT || s == unix.SIGQUIT) && err == nil && int(foreground) == unix.Getpgrp()
 }
 
+// Self is this program's file, which the lab starts again for each of its parts.
+func Self() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("%w: it cannot find this program's file (%w); mount /proc", ErrUnavailable, err)
+	}
+	return self, nil
+}
+
 // launch starts the inner process: as it is if it may make namespaces, and
 // otherwise as root of a new user namespace.
 func launch(request Request, stdin io.Reader, stdout, stderr io.Writer) (*exec.Cmd, *os.File, error) {
-	self, err := os.Executable()
+	self, err := Self()
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w: cannot find this program's file (%w); is /proc mounted?", ErrUnavailable, err)
+		return nil, nil, err
 	}
 	// The inner end keeps its number, so that the caller's other descriptors can keep theirs.
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)

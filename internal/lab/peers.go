@@ -36,7 +36,7 @@ func startPeers(c *children, side *namespace, commands, env []string) error {
 		if len(commands) > 0 {
 			return nil
 		}
-		self, err := os.Executable()
+		self, err := Self()
 		if err != nil {
 			return err
 		}

@@ -17,11 +17,9 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/setting"
 )
 
-// The addresses are from the ranges set aside for benchmarks.
 const (
 	nicName    = "lab0"
 	bridgeName = "br0"
-	peerIPv4   = "198.18.0.1"
 	peerIPv6   = "2001:2::1"
 )
 
@@ -43,7 +41,7 @@ type station struct {
 
 var (
 	hostStation = station{net.HardwareAddr{2, 0, 0, 0, 0, 2}, net.ParseIP("198.18.0.2").To4(), net.ParseIP("2001:2::2")}
-	peerStation = station{net.HardwareAddr{2, 0, 0, 0, 0, 1}, net.ParseIP(peerIPv4).To4(), net.ParseIP(peerIPv6)}
+	peerStation = station{net.HardwareAddr{2, 0, 0, 0, 0, 1}, net.ParseIP(PeerIPv4).To4(), net.ParseIP(peerIPv6)}
 )
 
 // site is the kernel's side of a lab: the host's namespace, in which this
@@ -166,7 +164,11 @@ func (s *site) addBridge(port netlink.Link) (netlink.Link, error) {
 		}
 	}
 	_, err := nic.Apply(bridgeName, limits)
-	return bridge, errors.Join(err, netlink.LinkSetMaster(port, bridge), netlink.LinkSetUp(bridge))
+	if err := errors.Join(err, netlink.LinkSetMaster(port, bridge), netlink.LinkSetUp(bridge)); err != nil {
+		return nil, err
+	}
+	// The kernel can take a second to call it running, unless it is asked.
+	return netlink.LinkByName(bridgeName)
 }
 
 // connect gives an end its addresses, routes and TCP settings. It knows the

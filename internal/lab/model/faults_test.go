@@ -1,0 +1,72 @@
+package model_test
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nicsleuth/nicsleuth/internal/lab/packet"
+	"github.com/nicsleuth/nicsleuth/internal/lab/packettest"
+)
+
+// missing sends a packet many times, and gives the share of each of its frames
+// that did not reach the cable intact.
+func missing(t *testing.T, nic string, spec packettest.Spec) []float64 {
+	const times = 1000
+	var cable [][]byte
+	r := newRig(t, nic, &cable)
+	r.host.packets = slices.Repeat([]packet.Packet{spec.Packet()}, times)
+	r.run(time.Minute)
+	var shares []float64
+	for _, want := range spec.Frames() {
+		absent := times
+		for _, frame := range cable {
+			if bytes.Equal(frame, want) {
+				absent--
+			}
+		}
+		shares = append(shares, float64(absent)/times)
+	}
+	return shares
+}
+
+func TestFaultsStrikeWhereTheySay(t *testing.T) {
+	four, fourIPv6, summed := packettest.Bulk(100, 4), packettest.Bulk(100, 4), packettest.Bulk(100, 1)
+	fourIPv6.IPv6, summed.Summed = true, true
+	for _, c := range []struct {
+		nic  string
+		spec packettest.Spec
+		want []float64
+	}{
+		{"sound tso-loss=100% tso-loss-at=first", four, []float64{1, 0, 0, 0}},
+		{"sound tso-loss=50% tso-loss-at=last", four, []float64{0, 0, 0, 0.5}},
+		{"sound tso-loss=100% tso-loss-at=any", four, []float64{0.25, 0.25, 0.25, 0.25}},
+		{"sound tso-loss=50% tso-loss-at=whole-packet", four, []float64{0.5, 0.5, 0.5, 0.5}},
+		{"sound tso-loss=50% tso-loss-at=each", four, []float64{0.5, 0.5, 0.5, 0.5}},
+		{"sound tso-loss=100%", packettest.Bulk(100, 1), []float64{0}},
+		{"sound tso-loss=100% tso-loss-above=3", four, []float64{0, 0, 0, 1}},
+		{"sound tso-loss=100% tso-loss-above=4", four, []float64{0, 0, 0, 0}},
+		{"sound tso-loss=100% tso-loss-family=ipv6", four, []float64{0, 0, 0, 0}},
+		{"sound tso-loss=100% tso-loss-family=ipv6", fourIPv6, []float64{0, 0, 0, 1}},
+		{"sound tso-loss=100% tso-loss-family=ipv4", fourIPv6, []float64{0, 0, 0, 0}},
+		{"rtl8126a-tso descriptors=v3 tso-loss=50% tso-loss-at=first", four, []float64{0.5, 0, 0, 0}},
+		{"sound bad-checksum=50%", packettest.Bulk(100, 2), []float64{0.5, 0.5}},
+		{"atl1-tx-busy bad-checksum=50%", packettest.Bulk(100, 1), []float64{0.5}},
+		{"sound bad-checksum=100%", summed, []float64{0}},
+	} {
+		got := missing(t, c.nic, c.spec)
+		for i := range got {
+			near(t, c.nic, got[i], c.want[i], 0.15)
+		}
+	}
+}
+
+func TestSeedFixesTheDraws(t *testing.T) {
+	draw := func(seed string) []float64 {
+		return missing(t, "sound tso-loss=50% tso-loss-at=each seed="+seed, packettest.Bulk(100, 4))
+	}
+	if first := draw("1"); !slices.Equal(first, draw("1")) || slices.Equal(first, draw("2")) {
+		t.Error("the losses do not follow the seed")
+	}
+}
