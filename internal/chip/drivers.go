@@ -50,6 +50,15 @@ func Family(driver string) string {
 	return driver
 }
 
+// Usual is like Family, but counts a vendor's driver as the kernel's own that it replaces.
+func Usual(driver string) string {
+	switch driver {
+	case "r8101", "r8168", "r8125", "r8126", "r8127":
+		return "r8169"
+	}
+	return Family(driver)
+}
+
 // IsDriver reports whether name is a known driver of Ethernet NICs.
 func IsDriver(name string) bool {
 	_, ok := drivers[Family(name)]

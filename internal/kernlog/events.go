@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	linkUp      = regexp.MustCompile(`(?i)\blink (?:is )?up\b|link change old \d+ new [1-9]|\bcarrier on\b`)
-	linkDown    = regexp.MustCompile(`(?i)\blink (?:is )?down\b|link change old \d+ new 0|\bcarrier off\b`)
+	linkUp      = regexp.MustCompile(`(?i)\blink (?:is |status definitely )?up\b|link change old \d+ new [1-9]|\bcarrier on\b`)
+	linkDown    = regexp.MustCompile(`(?i)\blink (?:is |status definitely )?down\b|link change old \d+ new 0|\bcarrier off\b`)
 	linkSpeed   = regexp.MustCompile(`(?i)(\d+(?:\.\d+)?) ?([MG])b(?:ps|it|/s)|new (\d+)`)
 	linkDuplex  = regexp.MustCompile(`(?i)/(full|half)\b|\b(full|half)[ -]duplex`)
 	flowControl = regexp.MustCompile(`(?i)flow control:? (rx/tx|rx|tx|off|none)\b`)

@@ -76,6 +76,9 @@ func Parse(text string) Message {
 	default:
 		return Message{Body: text}
 	}
+	if rest, ok := strings.CutPrefix(body, "(slave "); ok {
+		m.Interface, _, _ = strings.Cut(rest, ")") // a bond's report on its port
+	}
 	if m.Interface == "" {
 		// Older lines name the interface in the body, some after the driver once more.
 		first, _, _ := strings.Cut(strings.TrimPrefix(body, m.Driver+": "), " ")

@@ -30,6 +30,8 @@ type Match struct {
 	// Remedied is set if the fault's signature is in the log, but the setting
 	// that provokes it is no longer in force.
 	Remedied bool
+	// MayBeFixed is set if some kernels have a fix, and this one is unknown.
+	MayBeFixed bool
 }
 
 // Latent reports whether only the hardware matched.
@@ -61,7 +63,7 @@ func (f *Fault) match(s Subject) (Match, bool) {
 	}
 	if s.Kernel == "" && f.Kernels.Before != "" && m.Log == nil {
 		// An unknown kernel more probably has the fix than not.
-		m.Strength = verdict.Possible
+		m.Strength, m.MayBeFixed = verdict.Possible, true
 	}
 	identified := len(f.Drivers) == 0 || s.Device.Driver != "" || f.Chip.set()
 	return m, m.Log != nil || identified && !m.Remedied && (m.Signs != nil || f.Latent)

@@ -289,6 +289,9 @@ func (q *inquiry) toggles() {
 // mtuSteps finds goodput that falls as the MTU rises.
 func (q *inquiry) mtuSteps() {
 	mtu := func(t transfer) int {
+		if t.Load.MaxSeg > 0 {
+			return t.Load.MaxSeg + t.Family.Headers()
+		}
 		n, _ := t.Changes[setting.MTU].Int()
 		return cmp.Or(n, q.device.MTU, 1500)
 	}
@@ -296,7 +299,8 @@ func (q *inquiry) mtuSteps() {
 	var low, high transfer
 	for _, a := range q.tests {
 		for _, b := range q.tests {
-			falls := a.like(b) && mtu(a) < mtu(b) && a.rate() > b.rate()*clearGain && maps.Equal(others(a), others(b))
+			falls := a.Load.Direction == b.Load.Direction && a.Load.Streams == b.Load.Streams && b.Load.Pace == 0 &&
+				mtu(a) < mtu(b) && a.rate() > b.rate()*clearGain && maps.Equal(others(a), others(b))
 			if falls && (low.Trial == nil || mtu(b)-mtu(a) < mtu(high)-mtu(low)) {
 				low, high = a, b
 			}

@@ -29,7 +29,7 @@ func conclude(run *record.Run, inquiries []*inquiry, claims []claim, r *verdict.
 		r.Notes, r.Next = append(r.Notes, whatToPaste), "nicsleuth inspect"
 		return
 	case pasted && len(claims) > 0:
-		r.Summary = "No fault is shown, but this hardware has a known one."
+		r.Summary = "This hardware has a known fault, but no tool's output here shows it at work."
 	case anyOf((*inquiry).troubled):
 		r.Summary = "Traffic is slow or lossy, but nothing here shows why."
 	case pasted:
@@ -96,7 +96,11 @@ func inventory(run *record.Run, inquiries []*inquiry) *verdict.Seen {
 		seen.Recognised = p.Recognised
 		seen.OtherKernels = slices.DeleteFunc(slices.Clone(p.Kernels), func(k string) bool { return k == seen.Kernel })
 	}
-	for _, q := range inquiries[:len(run.Devices)] {
+	inquiries = slices.Clone(inquiries[:len(run.Devices)])
+	if run.Kind == record.KindPaste {
+		slices.Reverse(inquiries) // the one that the text is about comes first
+	}
+	for _, q := range inquiries {
 		nic := verdict.NIC{Device: *q.device, BusAllows: busAllows(q.device.Bus)}
 		nic.Counters, nic.Change, nic.Settings, nic.Sources = nil, nil, nil, nil // the result's devices have them
 		for _, k := range tallied {

@@ -25,7 +25,7 @@ func kind(title, names string) counterKind {
 
 var (
 	received = kind("received frames", `rx_?(?:packets|frames|pkts)|rx_ucast_packets|InPackets`)
-	damaged  = kind("CRC errors", `(?:rx_)?(?:crc|fcs|align|alignment|symbol)(?:_err(?:ors?|s)?(?:_frames)?)?|rx_frame_check_sequence_errors`)
+	damaged  = kind("CRC errors", `(?:rx_)?(?:crc|fcs|align|alignment|symbol)(?:_err(?:ors?|s)?(?:_frames)?)?|rx_frame_(?:check_sequence_)?errors`)
 	missed   = kind("missed frames", `rx_(?:missed|fifo|over)(?:_errors)?|rx_(?:overruns|no_buffer_count|no_dma_resources|out_of_buffer|`+
 		`resource_errors|rrd_ov|fifo_overflow|total_ring_discards)|InDroppedDma`)
 	pausesIn = kind("pause frames in", `rx_(?:flow_control_xoff|pause|pause_frames|pause_ctrl|pause_on|xoff_pause_rcvd|xoff_frames)|`+

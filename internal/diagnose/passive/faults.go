@@ -51,8 +51,14 @@ func (q *inquiry) knownFaults() {
 		subject.Signs = append(subject.Signs, s.Sign)
 	}
 	matches := known.Matches(subject)
+	doubt := func(m known.Match) int {
+		if m.MayBeFixed {
+			return 1
+		}
+		return 0
+	}
 	slices.SortStableFunc(matches, func(a, b known.Match) int {
-		return cmp.Or(a.Strength.Rank()-b.Strength.Rank(), int(basisOf(a)-basisOf(b)))
+		return cmp.Or(a.Strength.Rank()-b.Strength.Rank(), int(basisOf(a)-basisOf(b)), doubt(a)-doubt(b))
 	})
 	var reported []verdict.Cause
 	for _, m := range matches {
@@ -136,6 +142,8 @@ func (q *inquiry) knownFinding(m known.Match) verdict.Finding {
 	case m.Remedied:
 		f.Remedy = nil
 		f.Evidence = append(f.Evidence, "The workaround is in force now. If this was logged since, it has not helped.")
+	case m.MayBeFixed && !m.Latent():
+		f.Evidence = append(f.Evidence, "It was reported on kernels before "+m.Kernels.Before+", and this one's version is unknown.")
 	case m.Latent():
 		f.Evidence = append(f.Evidence, "Only the hardware and its settings match: nothing here shows the fault at work.")
 	}

@@ -82,13 +82,21 @@ func flapping(drops []record.LogLine) bool {
 	drops = slices.DeleteFunc(slices.Clone(drops), func(l record.LogLine) bool { return l.Uptime != nil && *l.Uptime < settling })
 	for first := range drops {
 		for last := first; last < len(drops); last++ {
-			n, a, b := occurrences(drops[first:last+1]), drops[first].Uptime, drops[last].Uptime
-			if n >= flapDrops && (a == nil || b == nil || *b >= *a && *b-*a <= flapWindow*record.Seconds(n)/flapDrops) {
+			n, took := occurrences(drops[first:last+1]), between(drops[first], drops[last])
+			if n >= flapDrops && took >= 0 && took <= flapWindow*record.Seconds(n)/flapDrops {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// between is the time from one line to another: 0 if they do not say, and negative across a reboot.
+func between(a, b record.LogLine) record.Seconds {
+	if a.Uptime != nil && b.Uptime != nil {
+		return *b.Uptime - *a.Uptime
+	}
+	return record.SecondsOf(b.Clock.Sub(a.Clock))
 }
 
 func (q *inquiry) flaps() {

@@ -1,0 +1,254 @@
+package paste
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+)
+
+// sample is a row of iperf's table.
+type sample struct {
+	rate        record.Rate
+	bytes       record.Bytes
+	retransmits *uint64
+	at          record.Source
+}
+
+func (s sample) plus(other sample) sample {
+	s.rate, s.bytes, s.at = s.rate+other.rate, s.bytes+other.bytes, other.at
+	if other.retransmits != nil {
+		s.retransmits = new(*cmp.Or(s.retransmits, new(uint64)) + *other.retransmits)
+	}
+	return s
+}
+
+// flow is the rows of one stream, or of their sum.
+type flow struct {
+	// intervals is their sum, and idle the count of empty ones at the end.
+	intervals        sample
+	count, idle      int
+	firstEnd, end    float64
+	sender, receiver *sample
+}
+
+func (f *flow) addInterval(s sample) {
+	f.intervals, f.count, f.idle = f.intervals.plus(s), f.count+1, f.idle+1
+	if s.rate > 0 {
+		f.idle = 0
+	}
+}
+
+// total prefers the receiver's rate, which is zero if the test was interrupted.
+func (f *flow) total() (s sample, stalled bool) {
+	s = f.intervals
+	s.rate /= record.Rate(max(f.count, 1))
+	if f.sender != nil && (f.sender.rate > 0 || f.receiver == nil) {
+		s = *f.sender
+	}
+	if r := f.receiver; r != nil && r.rate > 0 {
+		s.rate, s.bytes, s.at = r.rate, max(s.bytes, r.bytes), cmp.Or(s.at, r.at)
+	}
+	nothingArrived := f.receiver != nil && f.receiver.rate == 0 && s.rate < 5*record.Mbit
+	return s, f.idle >= 3 && 3*f.idle >= f.count || nothingArrived || s.rate < 100*record.Kbit && f.idle == f.count
+}
+
+// newTest begins a throughput test, with the options of the command if that was the tool's.
+func (p *Parser) newTest(tool string, at record.Source) record.Trial {
+	t := p.trial(tool, record.Send, at)
+	if c := p.command; c.is("iperf3", "iperf") {
+		if c.has("-R", "--reverse") {
+			t.Load.Direction = record.Receive
+		}
+		t.Load.MaxSeg, t.Load.ZeroCopy = small(c.value("-M", "--set-mss")), c.has("-Z", "--zerocopy")
+		t.Load.Pace, _ = record.ParseRate(c.value("-b", "--bitrate", "--bandwidth")) // zero if absent
+		t.Buffer, _ = record.ParseBytes(c.value("-w", "--window"))                   // likewise
+		if streams := small(c.value("-P", "--parallel")); streams > 1 {
+			t.Load.Streams = streams
+		}
+	}
+	if mtu, ok := t.Changes[setting.MTU].Int(); ok {
+		t.MSS = mtu - 52
+	}
+	return t
+}
+
+var hostName = regexp.MustCompile(`^[A-Za-z0-9][\w.:-]{0,62}$`)
+
+// addTest records a finished test against a peer, which may be unknown.
+func (p *Parser) addTest(t record.Trial, s sample, stalled bool, peer string, list *[]record.Trial) {
+	p.tests++
+	if hasPrefix(peer, "127.", "localhost") || peer == "::1" {
+		return // it crossed no NIC
+	}
+	if p.run.Peer == nil && hostName.MatchString(peer) && t.Step == "iperf3" && !strings.Contains(peer, "xx") {
+		p.run.Peer = &record.Peer{Protocol: record.Iperf3, Name: strings.Clone(peer)}
+	}
+	t.Goodput, t.Source = s.rate, cmp.Or(s.at, t.Source)
+	if stalled {
+		t.Outcome = record.Stalled
+	}
+	if s.retransmits != nil && s.bytes > 0 {
+		again := record.Bytes(min(*s.retransmits, 1<<40)) * record.Bytes(cmp.Or(t.MSS, 1448))
+		t.Loss = &record.Loss{Sent: s.bytes + again, Retransmitted: again}
+	}
+	keep(p, list, t)
+}
+
+var (
+	iperfRow = regexp.MustCompile(`^(?:\S+: )?(?:\[ ?(\d+|SUM)\] ?(?:\[([TR])X-[CS]\] )?)?([\d.]+) ?- ?([\d.]+) sec\b`)
+	// The figures may have been wrapped onto the next line.
+	iperfFigures = regexp.MustCompile(`^ ([\d.]+) ([KMGT]?)Bytes ([\d.]+) ([KMGT]?)(bits|Bytes)/sec(?: (\d+)(?: ([\d.]+) ([KM]?)Bytes| |$))?`)
+	iperfStart   = regexp.MustCompile(`^(?:\S+: )?(?:(Connecting to host|Client connecting to) ([^ ,]+),|(Accepted connection from|Server listening on) )`)
+	iperfCPU     = regexp.MustCompile(`^CPU Utilization: local/\w+ ([\d.]+)%.*remote/\w+ ([\d.]+)%`)
+	iperfOther   = regexp.MustCompile(`^(?:\S+: )?(?:\[ ?(?:ID|\d+)\](?:\[Role\])? (?:Interval|local )|iperf Done|Reverse mode, |TCP window size:)`)
+)
+
+// iperfText reads the tables of iperf3 and iperf 2.
+type iperfText struct {
+	trial record.Trial
+	// flows is keyed by direction, for a test that goes both ways, and then by stream.
+	flows        map[string]map[string]*flow
+	peer         string
+	server, open bool
+	sawRetr      bool
+}
+
+func (t *iperfText) offer(p *Parser, l line) *claim {
+	tool := "iperf3"
+	if t.open {
+		tool = string(t.trial.Step)
+	} else if p.command.is("iperf") {
+		tool = "iperf"
+	}
+	if m := iperfRow.FindStringSubmatch(l.text); m != nil {
+		return p.wrappable(tool, l, func(text string) { t.row(p, tool, m, text[len(m[0]):], l.Source) })
+	}
+	if m := iperfStart.FindStringSubmatch(l.text); m != nil {
+		if m[1] != "" {
+			tool = map[bool]string{true: "iperf", false: "iperf3"}[m[1][1] == 'l']
+		}
+		return p.wrappable(tool, l, func(string) {
+			t.finish(p)
+			t.begin(p, tool, l.Source)
+			t.peer, t.server = m[2], m[3] != ""
+		})
+	}
+	if m := iperfCPU.FindStringSubmatch(l.text); m != nil {
+		return &claim{tool, func() { t.trial.OwnCPU, t.trial.PeerCPU = new(decimal(m[1])/100), new(decimal(m[2])/100) }}
+	}
+	if !iperfOther.MatchString(l.text) {
+		return nil
+	}
+	return p.wrappable(tool, l, func(text string) {
+		if strings.Contains(text, "Reverse mode") {
+			t.begin(p, tool, l.Source)
+			t.trial.Load.Direction = record.Receive
+		}
+	})
+}
+
+func (t *iperfText) begin(p *Parser, tool string, at record.Source) {
+	if t.open && len(t.flows) > 0 {
+		t.finish(p)
+	}
+	if !t.open {
+		*t = iperfText{trial: p.newTest(tool, at), flows: map[string]map[string]*flow{}, open: true}
+		if p.command.is("iperf3", "iperf") {
+			t.peer, t.server = p.command.value("-c", "--client"), p.command.has("-s", "--server")
+		}
+	}
+}
+
+func (t *iperfText) row(p *Parser, tool string, head []string, rest string, at record.Source) {
+	m := iperfFigures.FindStringSubmatch(rest)
+	if m == nil || strings.Contains(rest, "(omitted)") {
+		return
+	}
+	id, role, start, end := head[1], head[2], decimal(head[3]), decimal(head[4])
+	s := sample{rate: bitRate(m[3], m[4]), bytes: record.Bytes(scaled(m[1], m[2], 1024)), at: at}
+	if m[5] == "Bytes" {
+		s.rate = byteRate(m[3], m[4])
+	}
+	if n, ok := whole(m[6]); ok {
+		s.retransmits = &n
+	}
+	isSender, isReceiver := strings.Contains(rest, " sender"), strings.Contains(rest, " receiver")
+	f := t.flows[role][id]
+	// iperf 2 marks its summary only by spanning the whole test.
+	if f != nil && start == 0 && !isSender && !isReceiver && f.sender == nil && f.count > 1 && end >= f.end && end > f.firstEnd {
+		isSender = true
+	}
+	repeated := f != nil && (isSender && f.sender != nil || isReceiver && f.receiver != nil || start == 0 && !isSender && !isReceiver)
+	if !t.open || repeated {
+		t.begin(p, tool, at)
+		f = nil
+	}
+	if f == nil {
+		if t.flows[role] == nil {
+			t.flows[role] = map[string]*flow{}
+		}
+		if f = (&flow{firstEnd: end}); len(t.flows[role]) < maxKept {
+			t.flows[role][strings.Clone(id)] = f
+		}
+	}
+	switch {
+	case isSender:
+		f.sender = &s
+	case isReceiver:
+		f.receiver = &s
+	default:
+		f.addInterval(s)
+		f.end, t.sawRetr = end, t.sawRetr || s.retransmits != nil
+	}
+	// A UDP test sends at a set rate, and loses whatever is beyond the path's.
+	if strings.Contains(rest, " ms ") || p.command.has("-u", "--udp") {
+		t.trial.Load.Pace = cmp.Or(t.trial.Load.Pace, s.rate, record.Mbit)
+	}
+	// A stalled connection's window is one segment, which shows jumbo frames.
+	if window := int(min(scaled(m[7], m[8], 1024), 1e6)); s.rate == 0 && window > 8000 && window < 9200 {
+		t.trial.MSS = window
+	}
+}
+
+func (t *iperfText) finish(p *Parser) {
+	for _, role := range []string{"", "T", "R"} {
+		flows := t.flows[role]
+		if len(flows) == 0 {
+			continue
+		}
+		trial, list := t.trial, &p.run.Trials
+		var total sample
+		stalled, streams := true, len(flows)
+		for id, f := range flows {
+			if _, summed := flows["SUM"]; summed && id != "SUM" {
+				continue
+			} else if summed {
+				streams = max(streams-1, 2)
+			}
+			s, stopped := f.total()
+			s.at = slices.MaxFunc([]record.Source{s.at, total.at}, func(a, b record.Source) int { return a.Line - b.Line })
+			total, stalled = total.plus(s), stalled && stopped
+		}
+		// Interleaved with its server's, a client's rows come under two ids.
+		if _, summed := flows["SUM"]; !summed && trial.Load.Streams == 0 {
+			total.rate /= record.Rate(streams)
+		} else {
+			trial.Load.Streams = max(trial.Load.Streams, streams)
+		}
+		if trial.Load.Pace > 0 && p.command.has("-u", "--udp") {
+			total.retransmits = nil // that column counts datagrams
+		}
+		if t.server {
+			list = &p.atServer
+		}
+		if role == "R" || t.server && role == "" && !t.sawRetr && total.retransmits == nil {
+			trial.Load.Direction = record.Receive
+		}
+		p.addTest(trial, total, stalled, t.peer, list)
+	}
+	*t = iperfText{}
+}

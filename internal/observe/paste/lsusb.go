@@ -1,0 +1,72 @@
+package paste
+
+import (
+	"regexp"
+	"strconv"
+
+	"github.com/nicsleuth/nicsleuth/internal/chip"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+var (
+	usbListed = regexp.MustCompile(`^Bus (\d+) Device (\d+): ID (\w{4}:\w{4}) ?(.*)`)
+	usbRoot   = regexp.MustCompile(`^/: Bus (\d+)\.Port`)
+	usbBranch = regexp.MustCompile(`^[|_ ]*Port \d+: Dev (\d+), If \d+, Class=`)
+	usbDriver = regexp.MustCompile(`Driver=([\w-]+)\S*, ([\d.]+)M`)
+	// Synology has an lsusb of its own.
+	usbSynology = regexp.MustCompile(`^[|_ ]*(\d+-[\d.]+) (\w{4}:\w{4}):\w+ .*? ([\d.]+)MBit/s [^(]*\(?([^)]*)`)
+	usbNICName  = regexp.MustCompile(`Ethernet|\bLAN\b`)
+)
+
+// lsusb reads lsusb, alone and with -t.
+type lsusb struct{ bus string }
+
+func usbKey(bus, number string) string {
+	return "usb " + strconv.Itoa(small(bus)) + " " + strconv.Itoa(small(number))
+}
+
+func isUSBNIC(id, product string) bool {
+	_, known := chip.ByID(id)
+	return known || usbNICName.MatchString(product) && !containsAny(product, "Wireless", "802.11")
+}
+
+func (d *device) setUSBSpeed(megabits string, at record.Source) {
+	d.Bus.Kind, d.Bus.USBSpeed = record.USB, bitRate(megabits, "M")
+	d.learn(record.FactBus, at)
+}
+
+func (u *lsusb) offer(p *Parser, l line) *claim {
+	if m := usbListed.FindStringSubmatch(l.text); m != nil {
+		return p.wrappable("lsusb", l, func(text string) {
+			if product := text[len(m[0])-len(m[4]):]; isUSBNIC(m[3], product) {
+				d := p.find("", "", usbKey(m[1], m[2]))
+				d.Bus.Kind, d.Bus.ID = record.USB, m[3]
+				d.describe(product, l.Source)
+			}
+		})
+	}
+	if m := usbRoot.FindStringSubmatch(l.text); m != nil {
+		return p.wrappable("lsusb", l, func(string) { u.bus = m[1] })
+	}
+	if m := usbBranch.FindStringSubmatch(l.text); m != nil {
+		return p.wrappable("lsusb", l, func(text string) {
+			if driver := usbDriver.FindStringSubmatch(text); driver != nil && chip.IsDriver(driver[1]) {
+				d := p.find("", "", usbKey(u.bus, m[1]))
+				d.setDriver(driver[1], l.Source)
+				d.setUSBSpeed(driver[2], l.Source)
+			}
+		})
+	}
+	m := usbSynology.FindStringSubmatch(l.text)
+	if m == nil {
+		return nil
+	}
+	return &claim{"lsusb", func() {
+		if isUSBNIC(m[2], m[4]) {
+			d := p.find("", m[1], "")
+			d.Bus.ID = m[2]
+			d.describe(m[4], l.Source)
+			d.setUSBSpeed(m[3], l.Source)
+		}
+	}}
+}

@@ -1,0 +1,206 @@
+// Package paste turns tool output, as people paste it, into a run. It reads a
+// stream, keeps a bounded amount of it, and draws no conclusions.
+package paste
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/kernlog"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+)
+
+const (
+	// No tool but iperf3 with --json writes longer lines.
+	maxToolLine = 2048
+	// maxKept bounds each list: devices, tests, readings, pings and recognised stretches.
+	maxKept = 256
+	// Mail wraps at 72 to 80 columns, of which quoting and indentation take some.
+	narrowestWrap, widestWrap = 48, 80
+)
+
+// line is a cleaned line.
+type line struct {
+	text string
+	record.Source
+	// width is the length of text before any prefix was cut off.
+	width int
+}
+
+// claim is a format's offer to read a line. Nothing has changed until read is called.
+type claim struct {
+	format string // empty for a line that is understood and of no interest
+	read   func()
+}
+
+// format reads one tool's output. It gives a nil claim for a line of another's.
+type format interface {
+	offer(p *Parser, l line) *claim
+}
+
+// A format that gathers lines into a record hands over the last one in finish.
+type finisher interface{ finish(p *Parser) }
+
+func newFormats() []format {
+	return []format{
+		kernelLog{}, transcript{}, &iperfJSON{}, &iperfText{}, &netperf{}, &tcpCounters{}, &sockets{}, &ping{}, download{},
+		&lspci{}, &lsusb{}, &ipLink{}, uname{}, &ethtoolLink{}, &ethtoolSettings{}, &hardwareList{}, ethtoolCounters{},
+	}
+}
+
+// Parser gathers what one or more texts say about one machine.
+type Parser struct {
+	run     record.Run
+	paste   record.Paste
+	log     kernlog.Keeper
+	devices []*device
+	inProse *device
+	// buses holds what the log says of PCI and USB addresses that may prove to be a NIC's.
+	buses map[string]busLine
+	// kernelRank is how well Host.Kernel is attested.
+	kernelRank int
+	// atServer holds tests as an iperf server printed them.
+	atServer []record.Trial
+	full     bool
+
+	formats []format
+	prose   prose
+	shell
+	held *held
+}
+
+// held is a line that mail may have wrapped, waiting for its rest.
+type held struct {
+	line
+	parts     int
+	read      func(text string)
+	isCommand bool
+}
+
+const maxParts = 5
+
+func (h *held) extend(l line) { h.text, h.width, h.parts = h.text+" "+l.text, l.width, h.parts+1 }
+
+// wrappedBefore reports whether next could be on a line of its own for want of room on this one.
+func (l line) wrappedBefore(next string) bool {
+	word, _, _ := strings.Cut(next, " ")
+	return l.width <= widestWrap && l.width+1+len(word) > narrowestWrap
+}
+
+// NewParser makes a parser that has read nothing.
+func NewParser() *Parser { return &Parser{buses: map[string]busLine{}} }
+
+// Read takes in one text. Changes of settings carry over from one to the next.
+// file names it in citations, and may be empty.
+func (p *Parser) Read(file string, text Text) error {
+	p.formats, p.prose, p.command, p.subject = newFormats(), prose{}, nil, nil
+	err := text.eachLine(func(number int, raw []byte) {
+		text := clean(raw)
+		p.take(line{text, record.Source{File: file, Line: number}, len(text)})
+	})
+	p.release()
+	p.finishAll()
+	return err
+}
+
+func (p *Parser) finishAll() {
+	for _, f := range p.formats {
+		if f, ok := f.(finisher); ok {
+			f.finish(p)
+		}
+	}
+}
+
+func (p *Parser) take(l line) {
+	if l.text == "" {
+		p.release()
+		return
+	}
+	if len(l.text) > maxToolLine && !hasPrefix(l.text, "{", "[{", `"`) {
+		l.text = strings.ToValidUTF8(l.text[:maxToolLine], "")
+	}
+	// How output is read depends on its command, so that cannot wait for the formats' answer.
+	if h := p.held; h != nil && h.isCommand {
+		if h.parts < maxParts && continuesCommand(h.line, l.text) {
+			h.extend(l)
+			return
+		}
+		p.release()
+	}
+	for _, f := range p.formats {
+		if c := f.offer(p, l); c != nil {
+			p.release()
+			p.recognise(c.format, l.Source)
+			if c.read != nil {
+				c.read()
+			}
+			return
+		}
+	}
+	if h := p.held; h != nil && h.parts < maxParts && h.wrappedBefore(l.text) {
+		h.extend(l)
+	} else {
+		p.release()
+	}
+	p.prose.read(p, l)
+}
+
+// wrappable claims a line, and reads it together with any lines after it that no format wants.
+func (p *Parser) wrappable(format string, l line, read func(text string)) *claim {
+	return &claim{format, func() { p.held = &held{line: l, parts: 1, read: read} }}
+}
+
+func (p *Parser) release() {
+	if h := p.held; h != nil {
+		p.held = nil
+		h.read(h.text)
+	}
+}
+
+// recognise extends the latest stretch of a format if it ended nearby or
+// nothing else has come since, and otherwise starts one.
+func (p *Parser) recognise(format string, at record.Source) {
+	const nearby = 3
+	if format == "" {
+		return
+	}
+	all := p.paste.Recognised
+	for i, r := range slices.Backward(all) {
+		if r.Format == format && r.File == at.File && (i == len(all)-1 || at.Line-r.LastLine <= nearby || len(all) >= maxKept) {
+			all[i].LastLine = max(r.LastLine, at.Line)
+			return
+		}
+	}
+	if len(all) < 2*maxKept {
+		p.paste.Recognised = append(all, record.Recognised{Format: format, Source: at, LastLine: at.Line})
+	}
+}
+
+// keep appends to a list while there is room.
+func keep[T any](p *Parser, list *[]T, item T) {
+	if len(*list) >= maxKept {
+		p.full = true
+		return
+	}
+	*list = append(*list, item)
+}
+
+// Run gives all that was read. The parser is not to be used afterwards.
+func (p *Parser) Run() *record.Run {
+	run := &p.run
+	run.Format, run.Schema, run.Kind, run.Paste = record.Format, record.Schema, record.KindPaste, &p.paste
+	// Beside a client's output, a server's is the same test seen from the other machine.
+	if run.Trials == nil {
+		run.Trials = p.atServer
+	}
+	p.paste.Readings = withoutSuperseded(p.paste.Readings)
+	run.Devices = p.assemble()
+	run.Log = slices.DeleteFunc(p.log.Lines(), func(l record.LogLine) bool {
+		m := kernlog.Parse(l.Text)
+		return m.Address != "" && m.Owner(run.Devices) < 0
+	})
+	if p.full || p.log.Dropped > 0 {
+		run.Unread = append(run.Unread, "The text holds more devices, tests or kinds of log line than are kept, so the later ones were left out.")
+	}
+	return run
+}

@@ -1,0 +1,78 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// Inventory is the terminal view for inspect and explain: the answer, then
+// what there was to go on, then the next command. The result must have Seen.
+func Inventory(run *record.Run, result *verdict.Result, o Options) string {
+	t := &terminal{subject: newSubject(run, result), screen: newScreen(o), options: o}
+	t.styled(yellow, emulation(t.run))
+	t.answer()
+	t.bars()
+	t.gap()
+	seen := t.result.Seen
+	for i := range seen.NICs {
+		t.nic(&seen.NICs[i])
+	}
+	t.item("Kernel", join("; ", join(", ", seen.Kernel, t.run.Host.Distribution, taint(t.run.Host.Taint)),
+		ifSet("also named: %s", strings.Join(seen.OtherKernels, ", "))))
+	t.item("Recognised", recognised(seen.Recognised)...)
+	t.reasons()
+	t.actions()
+	return t.String()
+}
+
+func (t *terminal) nic(n *verdict.NIC) {
+	d := &n.Device
+	title := join("  ", d.Name, t.hardware(d), ifSet("XID %s", d.XID), ifSet("MTU %d", d.MTU), ifSet("in %s", d.Master))
+	t.styled(bold, cmp.Or(title, "Unnamed NIC"))
+	t.item("Driver", when(d.DriverVersion != t.run.Host.Kernel, d.DriverVersion))
+	t.item("Firmware", when(d.Firmware != "N/A", d.Firmware))
+	t.item("Bus", join(", ", bus(d.Bus), when(n.BusAllows > 0, "carries about "+n.BusAllows.String())))
+	t.item("Link", link(d.Link))
+	var quiet, lines []string
+	for _, tally := range n.Tallies {
+		switch {
+		case tally.Total == 0:
+			quiet = append(quiet, tally.Title)
+		case tally.Rise == nil:
+			lines = append(lines, fmt.Sprintf("%s: %d", tally.Title, tally.Total))
+		case *tally.Rise == 0:
+			lines = append(lines, fmt.Sprintf("%s: %d, not rising", tally.Title, tally.Total))
+		case tally.PerSecond == nil:
+			lines = append(lines, fmt.Sprintf("%s: %d, up by %d", tally.Title, tally.Total, *tally.Rise))
+		default:
+			lines = append(lines, fmt.Sprintf("%s: %d, rising by %.1f a second", tally.Title, tally.Total, *tally.PerSecond))
+		}
+	}
+	t.item("Counters", append(lines, ifSet("at zero: %s", strings.Join(quiet, ", ")))...)
+	t.gap()
+}
+
+// recognised gives each format once, with the lines that were in it.
+func recognised(stretches []record.Recognised) (rows []string) {
+	const mostShown = 6
+	var names []string
+	places := map[string][]string{}
+	for _, r := range stretches {
+		name := join(" in ", r.Format, r.File)
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+		places[name] = append(places[name], fmt.Sprint(r.Line)+when(r.LastLine > r.Line, fmt.Sprint("-", r.LastLine)))
+	}
+	for _, name := range names {
+		at := places[name]
+		list := strings.Join(at[:min(len(at), mostShown)], ", ") + when(len(at) > mostShown, " and more")
+		rows = append(rows, name+": line"+when(strings.ContainsAny(list, ",-"), "s")+" "+list)
+	}
+	return rows
+}
