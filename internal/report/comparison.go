@@ -78,7 +78,7 @@ func (c comparison) document() *page.Page {
 	}
 	p.Section("What differs", c.differences())
 	for _, condition := range c.Conditions {
-		p.Section(strings.ToUpper(condition.Label[:1])+condition.Label[1:], page.Figure{Chart: c.bars(condition)}, c.table(condition))
+		p.Section(upperFirst(condition.Label), page.Figure{Chart: c.bars(condition)}, c.table(condition))
 	}
 	for _, o := range c.Overlays {
 		p.Section("Goodput by "+settingTitle(o.Setting)+", in Mbit/s", page.Figure{Chart: c.lines(o)}, overlayTable(o))

@@ -26,13 +26,15 @@ func svg(run *record.Run, result *verdict.Result, _ Options) string {
 	s := newSubject(run, result)
 	main := barChart(s.story(), s.ceilingName())
 	for _, c := range s.result.Curves {
-		if lines := s.goodputChart(c); lines != nil && (peaks(c) != nil || run.Kind == record.KindSweep) {
+		if lines := s.goodputChart(c); lines != nil && (slices.ContainsFunc(c.Points, isPeak) || run.Kind == record.KindSweep) {
 			main = lines
 			break
 		}
 	}
 	return chart.File(main, s.headline(), s.subtitle(), when(main == nil, "This run has no measurements to chart."))
 }
+
+func isPeak(p verdict.Point) bool { return p.Peak }
 
 // headline is the answer in a few words.
 func (s subject) headline() string {
@@ -118,7 +120,7 @@ func scenario(e *record.Emulation) string {
 func strengthOf(f verdict.Finding) string {
 	switch f.Strength {
 	case verdict.Confirmed:
-		return "This is confirmed: on fresh trials the symptom went with the change and came back without it" + ifSet(" (p = %.2g)", f.Details.PValue) + "."
+		return "This is confirmed: on fresh trials the symptom went with the change and came back without it."
 	case verdict.Likely:
 		return "This is likely, but no experiment has confirmed it."
 	}
@@ -127,7 +129,7 @@ func strengthOf(f verdict.Finding) string {
 
 func reasonList(reasons []verdict.Reason) (list page.List) {
 	for _, r := range reasons {
-		list = append(list, r.Cause.Title()+": "+r.Why)
+		list = append(list, upperFirst(r.Cause.Title())+": "+r.Why)
 	}
 	return list
 }

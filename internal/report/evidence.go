@@ -20,14 +20,18 @@ func (s subject) addEvidence(p *page.Page) {
 		list = append(list, f.Evidence...)
 		list = append(list, present(ifSet("Seen in %s.", cited(f.Lines)))...)
 	}
-	p.Section("Evidence", list, s.sockets())
+	p.Section("Evidence", list)
+	if table := s.sockets(); table.Rows != nil {
+		p.Section("TCP and the host during the trials", table, page.Paragraph("These are medians. "+
+			"Window is the peer's, CPU the busiest core, and backlog the share of time in which packets waited in the qdisc."))
+	}
 	rises, summary := s.rises()
 	p.Section("Counters", page.Paragraph(summary), rises, page.Paragraph(s.totals()))
 }
 
 // sockets shows the state of TCP and of the host under each condition of the story.
 func (s subject) sockets() page.Table {
-	table := page.Table{Rows: [][]string{{"medians", "cwnd", "window", "RTT", "top CPU", "qdisc busy"}}, Align: "lrrrrr"}
+	table := page.Table{Rows: [][]string{{"", "cwnd", "window", "RTT", "CPU", "backlog"}}, Align: "lrrrrr"}
 	known := false
 	for _, m := range s.story() {
 		trials := s.trials(m)

@@ -70,7 +70,7 @@ func (s *screen) styled(style lipgloss.Style, text string) {
 	}
 }
 
-func (s *screen) label(name string) string { return "  " + s.paint(faint, layout.Left(name, 12)) }
+func (s *screen) label(name string) string { return "  " + s.paint(faint, layout.Left(name, 13)) }
 
 // item adds texts under one label.
 func (s *screen) item(name string, texts ...string) {

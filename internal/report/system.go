@@ -36,7 +36,10 @@ func (s subject) system() (facts page.Facts) {
 		return when(row.Family == setting.Feature && v == record.On, string(row.Name))
 	}))
 	facts.Add("Offloads off", values(d, func(row setting.Setting, v record.Value) string {
-		return when(row.Family == setting.Feature && v == record.Off && !slices.Contains(d.Fixed, row.Name), string(row.Name))
+		// Most features that a chip lacks are of no interest, but these two are.
+		fixed := slices.Contains(d.Fixed, row.Name)
+		notable := !fixed || row.Name == setting.TSO4 || row.Name == setting.ScatterGather
+		return when(row.Family == setting.Feature && v == record.Off && notable, string(row.Name)+when(fixed, " [fixed]"))
 	}))
 	for _, group := range []struct {
 		name   string

@@ -17,13 +17,28 @@ type terminal struct {
 	subject
 	screen
 	options Options
+	// evidence is how many sentences of it each finding of a diagnosis shows.
+	evidence int
 }
+
+// screenful is the lines that a terminal of 24 shows along with the next prompt.
+const screenful = 23
 
 // Text is the terminal view of any kind of run: the answer first, on one screen.
 func Text(run *record.Run, result *verdict.Result, o Options) string {
-	t := &terminal{newSubject(run, result), newScreen(o), o}
+	s := newSubject(run, result)
+	// Evidence gives way until the rest fits. A report has all of it.
+	for evidence := 3; ; evidence-- {
+		t := &terminal{s, newScreen(o), o, evidence}
+		if t.draw(); len(t.lines) <= screenful || evidence == 0 {
+			return t.String()
+		}
+	}
+}
+
+func (t *terminal) draw() {
 	t.heading()
-	switch run.Kind {
+	switch t.run.Kind {
 	case record.KindMeasure:
 		t.measurement()
 	case record.KindSweep:
@@ -31,13 +46,11 @@ func Text(run *record.Run, result *verdict.Result, o Options) string {
 	default:
 		t.answer()
 		t.bars()
-		t.sawtooth()
 		t.gap()
 		t.reasons()
 		t.actions()
 	}
 	t.footer()
-	return t.String()
 }
 
 // measured reports whether the run sent traffic of its own.
@@ -103,8 +116,7 @@ func (t *terminal) finding(f verdict.Finding) {
 		t.add(strength)
 	}
 	if t.measured() {
-		// The bars need the room, and a report has all the evidence.
-		t.wrap("", join(" ", append([]string{f.Summary}, f.Evidence[:min(len(f.Evidence), 1)]...)...))
+		t.wrap("", join(" ", append([]string{f.Summary}, f.Evidence[:min(len(f.Evidence), t.evidence)]...)...))
 		return
 	}
 	t.wrap("", f.Summary)

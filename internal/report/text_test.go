@@ -46,11 +46,11 @@ With it off, none is lost.
   send, TSO off    ████████████████████████████████  2350 Mbit/s  0.0%
   the link allows  ░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░  2354 Mbit/s
 
-  Ruled out   TSO packet size
-  Not tested  TX ring size
-  Workaround  ethtool -K eth0 tso off
-  Apply it    sudo nicsleuth fix --persist
-  Report it   nicsleuth report --format mail
+  Ruled out    TSO packet size
+  Not tested   TX ring size
+  Workaround   ethtool -K eth0 tso off
+  Apply it     sudo nicsleuth fix --persist
+  Report it    nicsleuth report --format mail
 
 All settings are back as they were. 7.9 s.
 Saved as run.json

@@ -87,25 +87,6 @@ func (s subject) ceilingName() string {
 	return "the link allows"
 }
 
-func peaks(c verdict.Curve) (values []string) {
-	for _, p := range c.Points {
-		if p.Peak {
-			values = append(values, string(p.Value))
-		}
-	}
-	return values
-}
-
-// sawtooth names the peaks of a diagnosis's curves. A report draws them.
-func (t *terminal) sawtooth() {
-	for _, c := range t.result.Curves {
-		if at := peaks(c); at != nil {
-			t.gap()
-			t.item("Peaks at", settingTitle(c.Setting)+" "+strings.Join(at, ", "))
-		}
-	}
-}
-
 // sweep is the view of `sweep`.
 func (t *terminal) sweep() {
 	t.styled(bold, t.result.Summary)

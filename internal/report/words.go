@@ -39,6 +39,14 @@ func when(condition bool, text string) string {
 
 func count(n int, noun string) string { return strconv.Itoa(n) + " " + noun + when(n != 1, "s") }
 
+// upperFirst is for our own words, which start with an ASCII letter.
+func upperFirst(text string) string {
+	if text == "" || text[0] < 'a' || text[0] > 'z' {
+		return text
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
 // sentence ends text with a full stop.
 func sentence(text string) string {
 	if text == "" || strings.ContainsAny(text[len(text)-1:], ".!?") {

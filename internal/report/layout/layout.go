@@ -26,10 +26,10 @@ func Wrap(lead, text string, width int) []string {
 	return Fill(lead, keepUnits(strings.Fields(text)), " ", width)
 }
 
-// keepUnits joins each rate to its unit, so that no line starts with "Mbit/s".
+// keepUnits joins each rate to its unit, and both sides of "p = 0.004".
 func keepUnits(words []string) (joined []string) {
 	for i, word := range words {
-		if i > 0 && strings.HasPrefix(word[1:], "bit/s") {
+		if i > 0 && (strings.HasPrefix(word[1:], "bit/s") || word == "=" || words[i-1] == "=") {
 			joined[len(joined)-1] += " " + word
 		} else {
 			joined = append(joined, word)
