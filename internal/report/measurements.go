@@ -13,6 +13,9 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
 
+// fewestForLine is the number of values from which a curve is drawn as a line.
+const fewestForLine = 5
+
 // lossWorthDrawing is the share of retransmissions from which a curve gets a chart of them.
 const lossWorthDrawing = 0.005
 
@@ -53,11 +56,12 @@ func (s subject) method() string {
 		lengths = append(lengths, t.Measured)
 	}
 	first := s.run.Trials[0]
-	return fmt.Sprintf("Method: %s of %s over %s with the %s peer %s%s. "+
+	return fmt.Sprintf("Method: %s with the %s peer %s%s, of %s over %s unless a row says otherwise. "+
 		"Each trial is a new connection, measured for %s (median) after any warm-up. "+
 		"Goodput is the payload delivered; retransmissions are a share of the bytes sent.",
-		count(len(s.run.Trials), "trial"), count(max(first.Load.Streams, 1), "TCP stream"), familyName(cmp.Or(first.Transfer.Family, peer.Family)),
-		peer.Protocol, peer.Name, ifSet(", through the router %s", peer.Gateway), cmp.Or(duration(stats.Median(lengths)), "0 s"))
+		count(len(s.run.Trials), "trial"), peer.Protocol, peer.Name, ifSet(" through the router %s", peer.Gateway),
+		count(max(first.Load.Streams, 1), "TCP stream"), familyName(cmp.Or(first.Transfer.Family, peer.Family)),
+		cmp.Or(duration(stats.Median(lengths)), "0 s"))
 }
 
 func familyName(f record.Family) string { return cmp.Or(when(f == record.IPv6, "IPv6"), "IPv4") }
@@ -99,9 +103,9 @@ func series(name string, c verdict.Curve) (s chart.Series, ok bool) {
 
 const goodputAxis = "Goodput in Mbit/s, with 95% confidence intervals"
 
-// goodputChart draws a number's curve as a line, and a switch's as bars.
+// goodputChart draws a curve as a line, or as bars if it has few values.
 func (s subject) goodputChart(c verdict.Curve) chart.Chart {
-	if line, ok := series("", c); ok {
+	if line, ok := series("", c); ok && len(c.Points) >= fewestForLine {
 		return chart.Lines{XName: settingTitle(c.Setting), YName: goodputAxis, Series: []chart.Series{line}, CeilingName: s.ceilingName()}
 	}
 	var rows []verdict.Measurement
@@ -120,10 +124,10 @@ func lossChart(c verdict.Curve) chart.Chart {
 			line.Points = append(line.Points, chart.Point{X: float64(x), Y: 100 * *p.Loss})
 		}
 	}
-	if !slices.ContainsFunc(line.Points, func(p chart.Point) bool { return p.Y >= 100*lossWorthDrawing }) {
+	if len(c.Points) < fewestForLine || !slices.ContainsFunc(line.Points, func(p chart.Point) bool { return p.Y >= 100*lossWorthDrawing }) {
 		return nil
 	}
-	return chart.Lines{XName: settingTitle(c.Setting), YName: "Bytes retransmitted, in %", Series: []chart.Series{line}}
+	return chart.Lines{XName: settingTitle(c.Setting), YName: "Bytes retransmitted, in %", Series: []chart.Series{line}, Minor: true}
 }
 
 func (s subject) addCurve(p *page.Page, c verdict.Curve) {

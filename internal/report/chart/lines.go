@@ -17,6 +17,8 @@ type Lines struct {
 	XName, YName string
 	Series       []Series
 	CeilingName  string
+	// Minor draws it lower, and always from zero.
+	Minor bool
 }
 
 // Series is one curve, in ascending order of X. A lone one needs no name.
@@ -94,7 +96,7 @@ func (l Lines) axes(c *canvas, height float64) (x, y axis) {
 	// A sawtooth of a tenth would be lost on an axis from zero, but noise
 	// must not look like one, so the axis spans a quarter of the top at least.
 	y.high = cmp.Or(y.high, 1)
-	if y.low = min(y.low-y.high/20, y.high*0.75); y.low < y.high/4 {
+	if y.low = min(y.low-y.high/20, y.high*0.75); y.low < y.high/4 || l.Minor {
 		y.low = 0
 	}
 	step := roundStep(y.high-y.low, 6)
@@ -105,7 +107,11 @@ func (l Lines) axes(c *canvas, height float64) (x, y axis) {
 func (l Lines) draw(c *canvas) {
 	c.paragraph("faint", l.YName, 13)
 	c.y += 8
-	x, y := l.axes(c, min(300, (c.right-c.left)*0.65))
+	height := min(300, (c.right-c.left)*0.65)
+	if l.Minor {
+		height = 130
+	}
+	x, y := l.axes(c, height)
 	for _, v := range y.ticks(40, 0) {
 		c.line(x.from, y.at(v), x.to, y.at(v), "grid")
 		c.text(x.from-8, y.at(v)+4, "faint end", number(v))
@@ -161,7 +167,13 @@ func (s Series) draw(c *canvas, x, y axis) {
 		px, py := x.at(p.X), y.at(p.Y)
 		steps = append(steps, fmt.Sprintf("%.1f %.1f", px, py))
 		if p.High > p.Low {
-			fmt.Fprintf(c, `<path d="M%.1f %.1fh6m-3 0V%.1fm-3 0h6" class="whisker" opacity=".6"/>`+"\n", px-3, y.at(p.Low), y.at(p.High))
+			path := fmt.Sprintf("M%.1f %.1fV%.1f", px, y.at(p.Low), y.at(p.High))
+			for _, end := range []float64{p.Low, p.High} {
+				if end >= y.low && end <= y.high { // an end that is off the chart gets no cap
+					path += fmt.Sprintf("M%.1f %.1fh6", px-3, y.at(end))
+				}
+			}
+			fmt.Fprintf(c, `<path d="%s" class="whisker" opacity=".5"/>`+"\n", path)
 		}
 		tip := strings.TrimSpace(fmt.Sprintf("%s %s: %.4g", s.Name, number(p.X), p.Y))
 		fmt.Fprintf(c, `<circle cx="%.1f" cy="%.1f" r="2.6" class="solid"><title>%s</title></circle>`+"\n", px, py, html.EscapeString(tip))
