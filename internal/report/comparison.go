@@ -129,7 +129,7 @@ func (c comparison) differences() (facts page.Facts) {
 }
 
 func (c comparison) table(condition compare.Condition) page.Table {
-	table := page.Table{Rows: [][]string{{"run", "Mbit/s", "", "retransmitted", "trials", "against run " + strconv.Itoa(condition.Rows[0].Run)}}, Align: "rrlrrl"}
+	table := page.Table{Rows: [][]string{{"run", "Mbit/s", "", "retrans.", "trials", "against run " + strconv.Itoa(condition.Rows[0].Run)}}, Align: "rrlrrl"}
 	for _, row := range condition.Rows {
 		var loss, against string
 		if row.Loss != nil {
@@ -197,7 +197,7 @@ func overlayTable(o compare.Overlay) page.Table {
 			}
 			row := rows[p.Value]
 			row[0], row[1+2*i] = string(p.Value), megabits(p.Goodput)
-			row[2+2*i] = join(" ", margin(p.Measurement), when(p.Peak, "peak"), when(p.Loss != nil && *p.Loss >= lossWorthDrawing, share(p.Loss)+" resent"))
+			row[2+2*i] = join(" ", margin(p.Measurement), when(p.Peak, "peak"), when(p.Loss != nil && *p.Loss >= lossWorthDrawing, share(p.Loss)+" retrans."))
 		}
 	}
 	slices.SortStableFunc(values, func(a, b record.Value) int {

@@ -120,7 +120,7 @@ func scenario(e *record.Emulation) string {
 func strengthOf(f verdict.Finding) string {
 	switch f.Strength {
 	case verdict.Confirmed:
-		return "This is confirmed: on fresh trials the symptom went with the change and came back without it."
+		return "This is confirmed: on fresh trials, the difference came and went with the change."
 	case verdict.Likely:
 		return "This is likely, but no experiment has confirmed it."
 	}

@@ -3,12 +3,14 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/report/chart"
 	"github.com/nicsleuth/nicsleuth/internal/report/page"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
 	"github.com/nicsleuth/nicsleuth/internal/stats"
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
@@ -26,7 +28,7 @@ func (h health) tone() chart.Tone {
 func mbit(r record.Rate) float64 { return float64(r / record.Mbit) }
 
 func (s subject) addMeasurements(p *page.Page) {
-	table := page.Table{Rows: [][]string{{"", "Mbit/s", "95% CI", "retransmitted", "trials"}}, Align: "lrrrr"}
+	table := page.Table{Rows: [][]string{{"", "Mbit/s", "95% CI", "retrans.", "trials"}}, Align: "lrrrr"}
 	var ceiling record.Rate
 	for _, m := range s.result.Measurements {
 		ceiling = cmp.Or(ceiling, m.Ceiling)
@@ -58,7 +60,7 @@ func (s subject) method() string {
 	first := s.run.Trials[0]
 	return fmt.Sprintf("Method: %s with the %s peer %s%s, of %s over %s unless a row says otherwise. "+
 		"Each trial is a new connection, measured for %s (median) after any warm-up. "+
-		"Goodput is the payload delivered; retransmissions are a share of the bytes sent.",
+		"Goodput is the payload delivered; retrans. is the share of the bytes sent that were retransmitted.",
 		count(len(s.run.Trials), "trial"), peer.Protocol, peer.Name, ifSet(" through the router %s", peer.Gateway),
 		count(max(first.Load.Streams, 1), "TCP stream"), familyName(cmp.Or(first.Transfer.Family, peer.Family)),
 		cmp.Or(duration(stats.Median(lengths)), "0 s"))
@@ -77,7 +79,7 @@ func barChart(rows []verdict.Measurement, ceilingName string) chart.Chart {
 	for _, m := range rows {
 		ceilings, whiskers = append(ceilings, ifSet("%v", m.Ceiling)), whiskers || m.High > m.Low
 		bars.Bars = append(bars.Bars, chart.Bar{
-			Label: m.Label, Figure: join(", ", m.Goodput.String(), ifSet("%s resent", share(m.Loss)), when(m.Stalled, "stalled")),
+			Label: m.Label, Figure: join(", ", m.Goodput.String(), ifSet("%s retrans.", share(m.Loss)), when(m.Stalled, "stalled")),
 			Value: mbit(m.Goodput), Low: mbit(m.Low), High: mbit(m.High), Ceiling: mbit(m.Ceiling), Tone: healthOf(m).tone(),
 		})
 	}
@@ -131,16 +133,22 @@ func lossChart(c verdict.Curve) chart.Chart {
 }
 
 func (s subject) addCurve(p *page.Page, c verdict.Curve) {
-	table := page.Table{Rows: [][]string{{"value", "Mbit/s", "95% CI", "ceiling", "resent", "sent as", ""}}, Align: "rrrrrll"}
+	table := page.Table{Rows: [][]string{{"value", "Mbit/s", "95% CI", "ceiling", "retrans.", "sent as", ""}}, Align: "rrrrrrl"}
 	var imitated bool
-	for _, point := range c.Points {
+	var throughout record.Settings // changes made at every value
+	for i, point := range c.Points {
+		if i == 0 {
+			throughout = point.Changes.With(nil)
+		}
+		maps.DeleteFunc(throughout, func(name record.SettingName, v record.Value) bool { return name == c.Setting || point.Changes[name] != v })
 		table.Rows = append(table.Rows, []string{
 			string(point.Value), megabits(point.Goodput), interval(point.Low, point.High), when(point.Ceiling > 0, megabits(point.Ceiling)),
 			share(point.Loss), sent(point), join(", ", when(point.Peak, "peak"), when(point.Stalled, "stalled")),
 		})
 		imitated = imitated || slices.ContainsFunc(s.trials(point.Measurement), func(t record.Trial) bool { return t.Load.MaxSeg > 0 })
 	}
-	note := join(" ", when(imitated, "Each MTU was imitated with TCP_MAXSEG; the link's own was not changed."),
+	note := join(" ", ifSet("All were measured with %s.", setting.Describe(throughout)),
+		when(imitated, "Each MTU was imitated with TCP_MAXSEG; the link's own was not changed."),
 		when(slices.ContainsFunc(c.Points, func(p verdict.Point) bool { return p.Segments > 0 }),
 			`"Sent as" is the largest packet handed to the driver: segments x payload.`))
 	p.Section("Goodput by "+settingTitle(c.Setting), page.Figure{Chart: s.goodputChart(c)}, page.Figure{Chart: lossChart(c)}, table, page.Paragraph(note))

@@ -33,6 +33,9 @@ func (s subject) addSteps(p *page.Page) {
 		script = append(script, setting.Commands(d.Name, probe.Changes)...)
 		script = append(script, iperf3Command(probe.Load, trials[0].Transfer.Family))
 		script = append(script, setting.Commands(d.Name, before)...)
+		if probe.Changes[setting.CPULatency] != "" {
+			script = append(script, "cpupower idle-set --enable-all") // it has no earlier value to go back to
+		}
 	}
 	if script != nil {
 		p.Section("Steps to reproduce", page.Paragraph(`Run "iperf3 -s" on another machine, PEER. Then, on this one:`), script[1:])

@@ -102,7 +102,7 @@ func (t *terminal) sweep() {
 
 func (t *terminal) curve(c verdict.Curve) {
 	var top record.Rate
-	rows := [][]string{{settingTitle(c.Setting), "", "Mbit/s", "", "resent", "sent as", ""}}
+	rows := [][]string{{settingTitle(c.Setting), "", "Mbit/s", "", "retrans.", "sent as", ""}}
 	if len(rows[0][0]) > 8 {
 		t.wrap("  ", rows[0][0]+":")
 		rows[0][0] = ""
