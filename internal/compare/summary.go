@@ -32,9 +32,26 @@ func (c Change) Losing() string {
 	return map[Trend]string{Better: "less loss", Worse: "more loss"}[c.Loss]
 }
 
+// claim is something said of a run, set against another.
+type claim struct{ against, text string }
+
+// onceAgainst writes claims as sentences, naming the other run only where it changes.
+func onceAgainst(claims []claim) string {
+	var text string
+	for i, c := range claims {
+		if i > 0 && c.against == claims[i-1].against {
+			text = strings.TrimSuffix(text, ". ") + "; "
+		} else {
+			text += "Against " + c.against + ", "
+		}
+		text += c.text + ". "
+	}
+	return strings.TrimSpace(text)
+}
+
 // summary is the answer in a few sentences.
 func (r *Result) summary() string {
-	sentences, compared := r.baselineSentences()
+	claims, compared := r.baselineClaims()
 	if r.Groups != nil && compared {
 		var names []string
 		for _, odd := range r.Odd {
@@ -55,21 +72,21 @@ func (r *Result) summary() string {
 				}
 			}
 			if parts != nil {
-				sentences = append(sentences, fmt.Sprintf("Against %s, %s is %s of %d values of %s.", r.Name(o.Curves[0].Run), r.Name(c.Run),
-					strings.Join(parts, " and "), c.Trends[Better]+c.Trends[Worse]+c.Trends[Unclear], o.Setting))
+				claims = append(claims, claim{r.Name(o.Curves[0].Run), fmt.Sprintf("%s is %s of %d values of %s", r.Name(c.Run),
+					strings.Join(parts, " and "), c.Trends[Better]+c.Trends[Worse]+c.Trends[Unclear], o.Setting)})
 			}
 		}
 	}
 	switch {
-	case sentences != nil:
-		return strings.Join(sentences, " ")
+	case claims != nil:
+		return onceAgainst(claims)
 	case compared:
 		return "There is no clear difference between the runs."
 	}
 	return "The runs have no measurement in common."
 }
 
-func (r *Result) baselineSentences() (sentences []string, compared bool) {
+func (r *Result) baselineClaims() (claims []claim, compared bool) {
 	for _, c := range r.Conditions {
 		if c.Changes != nil {
 			continue
@@ -84,9 +101,9 @@ func (r *Result) baselineSentences() (sentences []string, compared bool) {
 				how = slices.Delete(how, 0, 1)
 			}
 			if len(how) > 0 {
-				sentences = append(sentences, fmt.Sprintf("Against %s, %s %ss %s.", r.Name(c.Rows[0].Run), r.Name(row.Run), c.Direction, strings.Join(how, ", ")))
+				claims = append(claims, claim{r.Name(c.Rows[0].Run), fmt.Sprintf("%s %ss %s", r.Name(row.Run), c.Direction, strings.Join(how, ", "))})
 			}
 		}
 	}
-	return sentences, compared
+	return claims, compared
 }

@@ -19,6 +19,8 @@ type terminal struct {
 	options Options
 	// evidence is how many sentences of it each finding of a diagnosis shows.
 	evidence int
+	// terse also leaves out what was not read, and all but the headline of a mere possibility.
+	terse bool
 }
 
 // screenful is the lines that a terminal of 24 shows along with the next prompt.
@@ -27,10 +29,10 @@ const screenful = 23
 // Text is the terminal view of any kind of run: the answer first, on one screen.
 func Text(run *record.Run, result *verdict.Result, o Options) string {
 	s := newSubject(run, result)
-	// Evidence gives way until the rest fits. A report has all of it.
+	// Detail gives way until the rest fits. A report has all of it.
 	for evidence := 3; ; evidence-- {
-		t := &terminal{s, newScreen(o), o, evidence}
-		if t.draw(); len(t.lines) <= screenful || evidence == 0 {
+		t := &terminal{s, newScreen(o), o, max(evidence, 0), evidence < 0 && s.measured()}
+		if t.draw(); len(t.lines) <= screenful || evidence < 0 {
 			return t.String()
 		}
 	}
@@ -115,6 +117,9 @@ func (t *terminal) finding(f verdict.Finding) {
 	} else {
 		t.add(strength)
 	}
+	if t.passesOver(f) {
+		return
+	}
 	if t.measured() {
 		t.wrap("", join(" ", append([]string{f.Summary}, f.Evidence[:min(len(f.Evidence), t.evidence)]...)...))
 		return
@@ -125,6 +130,11 @@ func (t *terminal) finding(f verdict.Finding) {
 	}
 	t.item("Seen in", cited(f.Lines))
 	t.remedy(f)
+	t.advice(f)
+}
+
+func (t *terminal) passesOver(f verdict.Finding) bool {
+	return t.terse && f.Strength == verdict.Possible && t.result.Verdict == verdict.Fault
 }
 
 // remedy gives what to do about a finding with stock tools.
@@ -132,6 +142,9 @@ func (t *terminal) remedy(f verdict.Finding) {
 	if f.Remedy != nil {
 		t.commands(remedyLabel(f), f.Remedy.Commands...)
 	}
+}
+
+func (t *terminal) advice(f verdict.Finding) {
 	t.item("Advice", f.Advice)
 	if f.Known != nil {
 		t.item("Known fault", f.Known.Title, f.Known.Source)
@@ -162,22 +175,27 @@ func (t *terminal) reasons() {
 	}
 	t.item("Ruled out", titles(t.result.RuledOut))
 	t.item("Not tested", titles(t.result.NotTested))
-	t.item("Not read", t.run.Unread...)
+	if !t.terse {
+		t.item("Not read", t.run.Unread...)
+	}
 	t.item("Note", t.result.Notes...)
 }
 
 func (t *terminal) actions() {
 	findings := t.result.Findings
-	if t.measured() {
-		for _, f := range findings {
-			t.remedy(f)
-		}
+	// Without traffic, each finding has had its own remedy and advice.
+	due := slices.DeleteFunc(slices.Clone(findings), func(f verdict.Finding) bool { return !t.measured() || t.passesOver(f) })
+	for _, f := range due {
+		t.remedy(f)
 	}
 	fixable := slices.ContainsFunc(findings, func(f verdict.Finding) bool {
 		return f.Strength != verdict.Possible && f.Remedy != nil && len(f.Remedy.Settings) > 0
 	})
 	if fixable && t.run.Emulated == nil && t.run.Kind != record.KindPaste {
 		t.commands("Apply it", t.aboutRun("sudo nicsleuth fix --persist"))
+	}
+	for _, f := range due {
+		t.advice(f)
 	}
 	next := t.result.Next
 	for _, r := range t.result.NotTested {

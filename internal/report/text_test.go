@@ -117,5 +117,5 @@ func TestTerminalViewFits(t *testing.T) {
 func TestSweepView(t *testing.T) {
 	run, result := load(t, "sweep")
 	run.Refusals = []record.Refusal{{Probe: record.Probe{Point: "9000"}, Why: "too large"}, {Probe: record.Probe{Point: "9000"}, Why: "too large"}}
-	holds(t, Text(run, result, Options{}), `1076 █+[▒ ]*│ \d+ ±\S+ 0\.0\d?% (\d+ x )?1024 B peak`, `Refused 9000: too large`, `│ the link allows`)
+	holds(t, Text(run, result, Options{}), `1076 █+[▓░ ]*│ \d+ ±\S+ 0\.0\d?% (\d+ x )?1024 B peak`, `Refused 9000: too large`, `│ the link allows`)
 }

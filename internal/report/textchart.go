@@ -124,23 +124,23 @@ func (t *terminal) curve(c verdict.Curve) {
 	t.add(layout.Columns("  ", rows, "rlrlr")...)
 	if room >= narrowestBar {
 		hasCeiling := slices.ContainsFunc(c.Points, func(p verdict.Point) bool { return p.Ceiling > 0 })
-		key := present("█ goodput", "▒ 95% interval", when(hasCeiling, "│ "+t.ceilingName()))
+		key := present("█ goodput", "▓░ 95% interval", when(hasCeiling, "│ "+t.ceilingName()))
 		t.add(t.paint(faint, "  "+strings.Join(key, "   ")))
 	}
 }
 
-// errorBar is solid up to the low end of the interval and shaded to its high
-// end, with a tick at the ceiling.
+// errorBar is solid up to the low end of the interval, dark up to the mean and
+// light up to the high end, with a tick at the ceiling.
 func (t *terminal) errorBar(m verdict.Measurement, top record.Rate, room int) string {
 	room-- // for the tick
-	solid := cells(m.Goodput, top, room)
+	mean, ceiling := cells(m.Goodput, top, room), cells(m.Ceiling, top, room)
+	low, high := mean, mean
 	if m.High > m.Low {
-		solid = cells(m.Low, top, room)
+		low, high = min(mean, cells(m.Low, top, room)), max(mean, min(cells(m.High, top, room), cmp.Or(ceiling, room)))
 	}
-	end := max(solid, cells(m.High, top, room))
-	text := t.paint(healthOf(m).style(), strings.Repeat("█", solid)+strings.Repeat("▒", end-solid))
+	text := t.paint(healthOf(m).style(), strings.Repeat("█", low)+strings.Repeat("▓", mean-low)+strings.Repeat("░", high-mean))
 	if m.Ceiling > 0 {
-		text += layout.Spaces(cells(m.Ceiling, top, room)-end) + t.paint(faint, "│")
+		text += layout.Spaces(ceiling-high) + t.paint(faint, "│")
 	}
 	return text
 }

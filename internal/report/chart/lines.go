@@ -78,7 +78,7 @@ func (a axis) ticks(room, finest float64) (values []float64) {
 	return values
 }
 
-func number(v float64) string { return strconv.FormatFloat(v+0, 'g', 7, 64) }
+func number(v float64) string { return strconv.FormatFloat(v, 'g', 7, 64) }
 
 func (l Lines) axes(c *canvas, height float64) (x, y axis) {
 	x = axis{low: math.Inf(1), high: math.Inf(-1), from: c.left + 48, to: c.right - 16}
@@ -122,25 +122,24 @@ func (l Lines) draw(c *canvas) {
 	}
 	c.text((x.from+x.to)/2, y.from+37, "faint middle", l.XName)
 	hasCeiling := l.ceilings(c, x, y)
-	var labelled []float64
+	var peaks []Point
 	for i, s := range l.Series {
 		fmt.Fprintf(c, `<g class="s%d">`+"\n", i%colours)
 		s.draw(c, x, y)
-		for _, p := range s.Points {
-			if !p.Peak {
-				continue
-			}
-			px, py := x.at(p.X), y.at(p.Y)
-			fmt.Fprintf(c, `<circle cx="%.1f" cy="%.1f" r="6" class="curve"/>`+"\n", px, py)
-			if !slices.ContainsFunc(labelled, func(other float64) bool { return math.Abs(other-px) < 36 }) {
-				labelled = append(labelled, px)
-				c.text(px, py-11, "strong middle", number(p.X))
-			}
-		}
 		c.WriteString("</g>\n")
+		peaks = append(peaks, slices.DeleteFunc(slices.Clone(s.Points), func(p Point) bool { return !p.Peak })...)
+	}
+	// Of peaks too close for a label each, the highest gets it.
+	slices.SortStableFunc(peaks, func(a, b Point) int { return cmp.Compare(b.Y, a.Y) })
+	var labelled []float64
+	for _, p := range peaks {
+		if px := x.at(p.X); !slices.ContainsFunc(labelled, func(other float64) bool { return math.Abs(other-px) < 36 }) {
+			labelled = append(labelled, px)
+			c.text(px, y.at(p.Y)-12, "strong middle halo", number(p.X))
+		}
 	}
 	c.y = y.from + 44
-	l.legend(c, hasCeiling, labelled != nil)
+	l.legend(c, hasCeiling, peaks != nil)
 }
 
 // ceilings draws each series' ceiling, unless an earlier one has drawn the same.
@@ -174,6 +173,9 @@ func (s Series) draw(c *canvas, x, y axis) {
 				}
 			}
 			fmt.Fprintf(c, `<path d="%s" class="whisker" opacity=".5"/>`+"\n", path)
+		}
+		if p.Peak {
+			fmt.Fprintf(c, `<circle cx="%.1f" cy="%.1f" r="6" class="curve"/>`+"\n", px, py)
 		}
 		tip := strings.TrimSpace(fmt.Sprintf("%s %s: %.4g", s.Name, number(p.X), p.Y))
 		fmt.Fprintf(c, `<circle cx="%.1f" cy="%.1f" r="2.6" class="solid"><title>%s</title></circle>`+"\n", px, py, html.EscapeString(tip))
