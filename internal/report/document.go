@@ -14,11 +14,11 @@ import (
 )
 
 func markdown(run *record.Run, result *verdict.Result, _ Options) string {
-	return newSubject(run, result).document().Markdown()
+	return newSubject(run, result).document(withAdvice).Markdown()
 }
 
 func html(run *record.Run, result *verdict.Result, _ Options) string {
-	return newSubject(run, result).document().HTML()
+	return newSubject(run, result).document(withAdvice).HTML()
 }
 
 // svg is the chart that tells the most: a curve with peaks, or a sweep's, and otherwise the bars.
@@ -38,11 +38,33 @@ func isPeak(p verdict.Point) bool { return p.Peak }
 
 // headline is the answer in a few words.
 func (s subject) headline() string {
+	if s.run.Kind == record.KindSweep && len(s.result.Curves) > 0 && len(s.result.Curves[0].Points) > 1 {
+		return outline(s.result.Curves[0])
+	}
 	if s.result.Verdict == verdict.Fault && len(s.result.Findings) > 0 {
 		return cmp.Or(s.result.Findings[0].Headline, s.result.Summary)
 	}
 	return cmp.Or(s.result.Summary, "nicsleuth "+string(s.run.Kind))
 }
+
+// outline says what a curve looks like. Extremes whose intervals overlap may be noise.
+func outline(c verdict.Curve) string {
+	name := settingTitle(c.Setting)
+	var peaks []string
+	for _, p := range c.Points {
+		peaks = append(peaks, when(p.Peak, string(p.Value)))
+	}
+	if at := join(", ", peaks...); at != "" {
+		return "Goodput drops sharply just above " + name + " " + at + "."
+	}
+	worst, best := slices.MinFunc(c.Points, byGoodput), slices.MaxFunc(c.Points, byGoodput)
+	if best.Low <= worst.High || best.Goodput < worst.Goodput*1.02 {
+		return "Goodput does not clearly depend on " + name + "."
+	}
+	return fmt.Sprintf("Goodput goes from %v with %s %s to %v with %s.", worst.Goodput, name, worst.Value, best.Goodput, best.Value)
+}
+
+func byGoodput(a, b verdict.Point) int { return cmp.Compare(a.Goodput, b.Goodput) }
 
 func (s subject) subtitle() string {
 	d := s.device()
@@ -50,11 +72,14 @@ func (s subject) subtitle() string {
 		linkMode(d.Link), ifSet("Linux %s", s.run.Host.Kernel))
 }
 
+// Advice speaks to the NIC's owner, so it has no place in their mail to a maintainer.
+const withAdvice, withoutAdvice = true, false
+
 // document is the whole report, which the mail, Markdown and HTML all tell.
-func (s subject) document() *page.Page {
+func (s subject) document(advise bool) *page.Page {
 	p := &page.Page{Title: s.headline(), Subtitle: s.subtitle()}
 	p.Badge, p.Tone = s.badge()
-	s.addAnswer(p)
+	s.addAnswer(p, advise)
 	s.addMeasurements(p)
 	for _, c := range s.result.Curves {
 		s.addCurve(p, c)
@@ -85,7 +110,7 @@ func (s subject) badge() (string, chart.Tone) {
 	return "Could not tell" + mark, chart.Short
 }
 
-func (s subject) addAnswer(p *page.Page) {
+func (s subject) addAnswer(p *page.Page, advise bool) {
 	if e := s.run.Emulated; e != nil {
 		p.Add(page.Notice("This NIC is emulated, by the nicsleuth lab scenario " + scenario(e) +
 			". The figures are a model's, not real hardware's." + when(e.Replay, " This is a replay of an earlier run.")))
@@ -102,7 +127,7 @@ func (s subject) addAnswer(p *page.Page) {
 		if f.Remedy != nil && len(f.Remedy.Commands) > 0 {
 			p.Add(page.Paragraph(remedyLabel(f)+":"), page.Code(f.Remedy.Commands))
 		}
-		p.Add(page.Paragraph(f.Advice))
+		p.Add(page.Paragraph(when(advise, f.Advice)))
 		if f.Known != nil {
 			p.Add(page.Paragraph("This resembles a known fault: " + sentence(f.Known.Title) + " See " + f.Known.Source))
 		}

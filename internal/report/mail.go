@@ -26,7 +26,7 @@ func mail(run *record.Run, result *verdict.Result, _ Options) string {
 	head = append(head, "Subject: "+mime.QEncoding.Encode("utf-8", s.mailSubject()),
 		"MIME-Version: 1.0", "Content-Type: text/plain; charset=utf-8", "Content-Transfer-Encoding: 8bit")
 
-	body := s.document()
+	body := s.document(withoutAdvice)
 	opening := []page.Block{page.Paragraph("Hi,"), page.Paragraph(s.opening())}
 	if caveats := s.kernelCaveats(); caveats != "" {
 		// After the answer, where a maintainer decides whether to read on.

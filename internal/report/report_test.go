@@ -3,8 +3,10 @@ package report
 import (
 	"bytes"
 	"encoding/csv"
+	"encoding/json"
 	"encoding/xml"
 	"errors"
+	"flag"
 	"io"
 	netmail "net/mail"
 	"os"
@@ -31,14 +33,29 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
 
-// load opens one of the runs that testdata/README.md describes.
+var update = flag.Bool("update", false, "diagnose the saved runs afresh, and store the results")
+
+// load opens one of the runs that testdata/README.md describes. Its result is
+// stored too, so that a change of rule or wording does not break these tests.
 func load(t testing.TB, name string) (*record.Run, *verdict.Result) {
 	t.Helper()
 	run, err := store.Load(filepath.Join("testdata", name+".json"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return run, new(diagnose.Explain(run))
+	path := filepath.Join("testdata", "results", name+".json")
+	if *update {
+		data, err := json.Marshal(diagnose.Explain(run))
+		if err := errors.Join(err, os.WriteFile(path, data, 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var result verdict.Result
+	data, err := os.ReadFile(path)
+	if err := errors.Join(err, json.Unmarshal(data, &result)); err != nil {
+		t.Fatal(err)
+	}
+	return run, &result
 }
 
 func savedRuns(t testing.TB) (names []string) {
@@ -78,7 +95,7 @@ func TestMailHoldsWhatEachReporterMeasured(t *testing.T) {
 	for name, patterns := range map[string][]string{
 		"rtl8126a-tso": {
 			`Subject: \[emulated\] r8169: RTL8126A `, `2.5 Gbit/s full duplex`, `send \d+ \S+ [1-9]\d?%`, `send, TSO off 2\d{3} \S+ 0\.0\d?%`,
-			`receive 2\d{3}`, `cwnd`, `counters?`, `Goodput by TSO segment limit`, `last \d+ [1-9]\d*`, `not offloaded`, `no VLAN, bridge`,
+			`receive 2\d{3}`, `cwnd`, `No error or drop counter rose`, `Goodput by TSO segment limit`, `last \d+ [1-9]\d*`, `not offloaded`, `no VLAN, bridge`,
 			`ethtool -K lab0 tx-tcp-segmentation off.* iperf3 -c PEER ethtool -K lab0 tx-tcp-segmentation on`,
 		},
 		"rtl8168evl-dma-burst": {

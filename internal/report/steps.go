@@ -53,7 +53,6 @@ func (s subject) worthRepeating() []verdict.Measurement {
 			}
 		}
 		if points == nil && s.run.Kind == record.KindSweep && len(c.Points) > 0 {
-			byGoodput := func(a, b verdict.Point) int { return cmp.Compare(a.Goodput, b.Goodput) }
 			points = []verdict.Point{slices.MinFunc(c.Points, byGoodput), slices.MaxFunc(c.Points, byGoodput)}[:min(2, len(c.Points))]
 		}
 		for _, p := range points {

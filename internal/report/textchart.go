@@ -89,7 +89,7 @@ func (s subject) ceilingName() string {
 
 // sweep is the view of `sweep`.
 func (t *terminal) sweep() {
-	t.styled(bold, t.result.Summary)
+	t.styled(bold, t.headline())
 	for _, c := range t.result.Curves {
 		t.gap()
 		t.curve(c)
