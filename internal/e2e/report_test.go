@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/stats"
 	"github.com/nicsleuth/nicsleuth/internal/store"
 	"github.com/nicsleuth/nicsleuth/internal/testbed"
 )
@@ -117,14 +118,14 @@ func TestBisectFindsATenPerCentRegression(t *testing.T) {
 	}
 	// inLab runs nicsleuth on the link that the checked-out commit describes.
 	inLab := func(args string) string {
-		return fmt.Sprintf(`%[1]s lab run sound --set "$(cat %[2]s/setting)" -- %[1]s %[3]s %[4]s`, bin, repo, args, testbed.PeerIPv4)
+		return fmt.Sprintf(`%[1]s lab run sound --set speed=100M --set "$(cat %[2]s/setting)" -- %[1]s %[3]s %[4]s`, bin, repo, args, testbed.PeerIPv4)
 	}
 	git("init", "--quiet")
 	const commits, planted = 8, 5
 	for i := range commits {
-		setting := "speed=100M"
+		setting := "tx-slow=0%"
 		if i >= planted {
-			setting = "speed=90M"
+			setting = "tx-slow=10%"
 		}
 		if err := os.WriteFile(filepath.Join(repo, "setting"), []byte(setting), 0o644); err != nil {
 			t.Fatal(err)
@@ -132,7 +133,16 @@ func TestBisectFindsATenPerCentRegression(t *testing.T) {
 		git("add", "setting")
 		git("commit", "--quiet", "--allow-empty", "--message", fmt.Sprint("change ", i))
 		if name := map[int]string{0: "good", commits - 1: "bad"}[i]; name != "" {
-			testbed.Must(t, "sh", "-c", inLab("measure --time 0.5s --save "+filepath.Join(runs, name)))
+			// A reference that something else disturbed would rightly be refused.
+			testbed.Eventually(t, "the "+name+" reference is steady", func() bool {
+				testbed.Must(t, "sh", "-c", inLab("measure --time 0.5s --save "+filepath.Join(runs, name)))
+				run, err := store.Load(filepath.Join(runs, name))
+				if err != nil {
+					t.Fatal(err)
+				}
+				rate := stats.Mean(run.Trials[0].Slices)
+				return rate.High < rate.Mean*1.02
+			})
 		}
 	}
 	git("bisect", "start", "HEAD", fmt.Sprint("HEAD~", commits-1))

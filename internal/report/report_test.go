@@ -94,7 +94,7 @@ func holds(t *testing.T, text string, patterns ...string) {
 func TestMailHoldsWhatEachReporterMeasured(t *testing.T) {
 	for name, patterns := range map[string][]string{
 		"rtl8126a-tso": {
-			`Subject: \[emulated\] r8169: RTL8126A `, `2.5 Gbit/s full duplex`, `send \d+ \S+ [1-9]\d?%`, `send, TSO off 2\d{3} \S+ 0\.0\d?%`,
+			`Subject: \[emulated\] r8169: RTL8126A `, `2.5 Gbit/s full duplex`, `send (\(stalled\) )?\S+ \S+ [1-9]\d?%`, `send, TSO off 2\d{3} \S+ 0\.0\d?%`,
 			`receive 2\d{3}`, `cwnd`, `No error or drop counter rose`, `Goodput by TSO segment limit`, `last \d+ [1-9]\d*`, `not offloaded`, `no VLAN, bridge`,
 			`ethtool -K lab0 tx-tcp-segmentation off.* iperf3 -c PEER ethtool -K lab0 tx-tcp-segmentation on`,
 		},

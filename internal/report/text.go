@@ -248,11 +248,11 @@ func (t *terminal) footer() {
 // measurement is the view of `measure`.
 func (t *terminal) measurement() {
 	for _, trial := range t.run.Trials {
-		goodput := t.paint(bold, trial.Goodput.String())
+		goodput := trial.Goodput.String()
 		if allows := t.run.LinkAllows(trial.Transfer); allows > 0 {
 			goodput += fmt.Sprintf(", %.0f%% of the %v that the link allows", 100*trial.Goodput/allows, allows)
 		}
-		t.add(t.label("Goodput") + goodput)
+		t.item("Goodput", goodput)
 		t.item("Traffic", join(", ", string(trial.Load.Direction), count(max(trial.Load.Streams, 1), "stream"),
 			when(trial.Load.ZeroCopy, "zero-copy"), join(" in ", ifSet("%v", trial.Delivered), duration(trial.Measured))))
 		t.item("Loss", cmp.Or(ifSet("%s of the bytes sent were retransmitted", share(trial.Loss.Share())), "not known: the sender did not say"))

@@ -8,18 +8,15 @@ import (
 
 // Markdown writes the page in CommonMark with GitHub's tables.
 func (p *Page) Markdown() string {
-	head := "## " + escape(p.Title) + "\n\n"
-	if p.Subtitle != "" {
-		head += escape(p.Subtitle) + "\n\n"
-	}
-	return head + p.paragraphs(Block.markdown)
+	head := slices.Concat(prose("## ", p.Title), prose("", p.Subtitle))
+	return strings.Join(head, "\n\n") + "\n\n" + p.paragraphs(Block.markdown)
 }
 
 var (
 	// An underscore inside a word, as in gso_max_size, is never emphasis.
 	special = regexp.MustCompile("[\\\\`*\\[\\]|~#$]|\\b_+|_+\\b")
 	// These would start a list or underline a heading.
-	blockStart = regexp.MustCompile(`^(\d*)([-+=]|[.)] )`)
+	blockStart = regexp.MustCompile(`^(\d*)([-+=]|[.)] |[.)]$)`)
 	entities   = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 )
 
