@@ -86,11 +86,12 @@ func (p *Plan) planEdits(written, wanted []persist.File) error {
 			for _, old := range versions {
 				to.text = old.Without(to.text)
 			}
-			if keep && slices.Contains(written, f) && f.In(from.text) {
+			switch {
+			case keep && slices.Contains(written, f) && f.In(from.text):
 				to = from // perhaps reformatted, but still right
-			} else if keep {
+			case keep:
 				to.text = f.With(to.text)
-			} else if f.SetIn(to.text) {
+			case f.SetIn(to.text):
 				p.note("A key that we added to %s has been given another value since, so it stays.", s.tree.Outside(f.Path))
 			}
 		case from.exists && !slices.ContainsFunc(append(versions, f), func(v persist.File) bool { return v.In(from.text) }):

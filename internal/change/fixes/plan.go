@@ -65,7 +65,7 @@ func (p *Plan) planFiles(e *entry, backend persist.Backend) error {
 		if err != nil {
 			return err
 		}
-		p.Notes, p.MatchedBy = append(p.Notes, files.Notes...), e.NIC.MatchedBy()
+		p.Notes, p.MatchedBy = append(p.Notes, files.Notes...), files.MatchedBy
 	}
 	e.Backend, e.Files = files.Backend, files.Files
 	e.Stale = slices.DeleteFunc(slices.Clone(written), func(f persist.File) bool { return slices.Contains(e.Files, f) })

@@ -54,6 +54,9 @@ func (p *planner) systemdLink() []File {
 	if p.isOwnLink(current) {
 		file.Path = linkDirs[0] + "/" + current.name + ".d/" + p.fileName("zz", ".conf")
 		file.Text = banner + "[Link]\n" + lines(pairs, "", "=")
+		if all {
+			p.matchedBy = current.name
+		}
 	} else {
 		name, match := p.linkNameBefore(current.name), p.linkMatch()
 		if name == "" || match == "" {

@@ -88,6 +88,7 @@ func (p *planner) netplan() []File {
 	if !all {
 		return append(p.udev(), file)
 	}
+	p.matchedBy = "its definition " + id
 	return []File{file}
 }
 

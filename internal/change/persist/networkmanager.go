@@ -37,6 +37,7 @@ func (p *planner) networkManager() []File {
 	if !all {
 		return []File{p.dispatcher(), keys}
 	}
+	p.matchedBy = "its profile"
 	return []File{keys}
 }
 

@@ -52,9 +52,8 @@ func (n NIC) checked() (NIC, error) {
 	return n, nil
 }
 
-// MatchedBy says for people how the boot-time files know the NIC.
-func (n NIC) MatchedBy() string {
-	n, _ = n.checked() // Make reports a NIC that nothing matches
+// identity says for people which of its facts singles the NIC out best.
+func (n NIC) identity() string {
 	switch {
 	case n.PermanentMAC != "":
 		return "permanent address " + n.PermanentMAC

@@ -72,13 +72,16 @@ type Plan struct {
 	// Files are to be written in this order and removed in the reverse. The
 	// first holds every setting, so no crash between two leaves half a fix.
 	Files []File
-	Notes []string
+	// MatchedBy says for people how the first file knows the NIC.
+	MatchedBy string
+	Notes     []string
 }
 
 type planner struct {
 	Request
-	notes   []string
-	problem error // the first, which ends the plan
+	matchedBy string
+	notes     []string
+	problem   error // the first, which ends the plan
 }
 
 // Make plans the files for a request.
@@ -91,7 +94,7 @@ func Make(r Request) (Plan, error) {
 		return Plan{}, err
 	}
 	r.Label = Label(r.Label)
-	p := &planner{Request: r}
+	p := &planner{Request: r, matchedBy: r.NIC.identity()}
 	i := slices.IndexFunc(backends, func(b backend) bool {
 		return b.name == r.Backend || r.Backend == "" && b.manages(p)
 	})
@@ -99,7 +102,7 @@ func Make(r Request) (Plan, error) {
 		return Plan{}, fmt.Errorf("unknown back end %q; use one of: %s", r.Backend, strings.Join(Backends(), ", "))
 	}
 	files := backends[i].plan(p)
-	return Plan{backends[i].name, files, p.notes}, p.problem
+	return Plan{backends[i].name, files, p.matchedBy, p.notes}, p.problem
 }
 
 // CheckSettings returns an error unless every setting is one that a fix can hold.

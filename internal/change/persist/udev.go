@@ -41,6 +41,7 @@ func (p *planner) udevMatches() []string {
 	replaced := n.MAC != "" && n.MAC != n.PermanentMAC
 	switch {
 	case n.BusAddress != "" && (n.PermanentMAC == "" || replaced && n.Bus != record.USB):
+		p.matchedBy = NIC{BusAddress: n.BusAddress}.identity()
 		return []string{`KERNELS=="` + n.BusAddress + `"`}
 	case n.PermanentMAC != "":
 		// Bridges, bonds and VLANs borrow the address, but have no driver above them.
