@@ -53,7 +53,7 @@ tell), 128 abort. Where each step needs a reboot, type the line that is printed.
 		Example: `  nicsleuth measure 192.0.2.10 --save good.json  # on the good kernel
   nicsleuth measure 192.0.2.10 --save bad.json   # on the bad one
   nicsleuth bisect 192.0.2.10 --good good.json --bad bad.json`,
-		Args: func(cmd *cobra.Command, args []string) error { return bisectUsage(cmd, cobra.ExactArgs(1)(cmd, args)) },
+		Args: func(cmd *cobra.Command, args []string) error { return bisectUsage(cmd, wantArgs(1, aPeer)(cmd, args)) },
 		RunE: func(cmd *cobra.Command, args []string) error {
 			step, err := a.bisect(cmd.Context(), args[0], &flags)
 			if err == nil {

@@ -51,7 +51,11 @@ func (a *app) compare(args []string, flags outputFlags) error {
 	for i, name := range runNames(paths) {
 		in := compare.Input{Name: name, Run: runs[i], Result: new(diagnose.Explain(runs[i]))}
 		if !flags.noMask {
-			in = compare.Input{Run: masker.Run(in.Run), Name: masker.Text(name), Result: masker.Result(in.Result)}
+			in.Run, in.Result = masker.Run(in.Run), masker.Result(in.Result)
+			// A fleet's files are named after its hosts, and whoever asks at a terminal needs to know which is odd.
+			if format.Name != "text" {
+				in.Name = masker.Text(name)
+			}
 		}
 		inputs = append(inputs, in)
 	}

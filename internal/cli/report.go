@@ -60,7 +60,9 @@ func (a *app) report(args []string, flags outputFlags) error {
 			return printJSON(to, newResultJSON(run, result, shown))
 		}
 		options := viewOptions(to.Out, path)
-		options.Path = shown
+		if shown != path {
+			options.Path = "RUN" // with its name masked, a command would not find it
+		}
 		return to.print(format.Render(run, result, options))
 	})
 	if err == nil && format.Warnings != nil {

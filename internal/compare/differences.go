@@ -103,7 +103,7 @@ func facts(run *record.Run) (list [][2]string) {
 			load.MaxSeg = 0 // it may be what was swept
 		}
 		add("traffic", describeLoad(load))
-		add("IP version", string(t.Transfer.Family))
+		add("IP version", string(t.Family))
 	}
 	add("congestion control", host.Congestion)
 	if host.Taint != nil {

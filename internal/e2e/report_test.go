@@ -92,7 +92,7 @@ func TestReportCompareAndBisectRefuseBadInput(t *testing.T) {
 	refuses(128, "do not differ", "bisect", peer, "--good", good, "--bad", good)
 	refuses(128, "--bad", "bisect", peer, "--good", good)
 	refuses(128, "unknown flag", "bisect", peer, "--ugly")
-	refuses(128, "1 arg", "bisect")
+	refuses(128, "one PEER", "bisect")
 }
 
 func TestBisectSkipsWithoutAPeer(t *testing.T) {

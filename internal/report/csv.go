@@ -59,7 +59,7 @@ func (s subject) columns(i int, t record.Trial) [][2]string {
 		{"actual", t.Actual.String()},
 		{"point", string(t.Point)},
 		{"streams", strconv.Itoa(max(t.Load.Streams, 1))},
-		{"family", string(t.Transfer.Family)},
+		{"family", string(t.Family)},
 		{"pace_bits_per_second", ifSet("%.0f", float64(t.Load.Pace))},
 		{"outcome", string(t.Outcome)},
 		{"bits_per_second", strconv.FormatFloat(float64(t.Goodput), 'f', 0, 64)},

@@ -170,6 +170,8 @@ func (s subject) log() (code page.Code) {
 		var stamp string
 		if line.Uptime != nil {
 			stamp = fmt.Sprintf("[%9.3f]", *line.Uptime)
+		} else if !line.Clock.IsZero() {
+			stamp = line.Clock.Format("[Jan _2 15:04:05]")
 		}
 		code = append(code, join(" ", stamp, line.Text, ifSet("(and %d more like it)", line.Repeats)))
 	}

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/report/page"
@@ -48,13 +47,17 @@ func (s subject) mailSubject() string {
 		chip, when(!strings.Contains(chip, "XID"), ifSet("(XID %s)", d.XID)), lowerFirst(claim))
 }
 
-// lowerFirst lets a sentence go on from other words. It leaves "TSO" alone.
+var (
+	commonWord = regexp.MustCompile(`^[A-Z][a-z]*\b`)
+	properNoun = regexp.MustCompile(`^(Linux|Intel|Realtek|Broadcom|Aquantia|Marvell|Mellanox|Raspberry|Ethernet|Wi)\b`)
+)
+
+// lowerFirst lets a sentence go on from other words. It leaves "TSO" and "Intel" alone.
 func lowerFirst(sentence string) string {
-	letters := []rune(sentence)
-	if len(letters) > 1 && !unicode.IsUpper(letters[1]) && !unicode.IsDigit(letters[1]) {
-		letters[0] = unicode.ToLower(letters[0])
+	if properNoun.MatchString(sentence) {
+		return sentence
 	}
-	return string(letters)
+	return commonWord.ReplaceAllStringFunc(sentence, strings.ToLower)
 }
 
 // opening is the one sentence with which the kernel's guide asks a report to start.

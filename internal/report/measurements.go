@@ -62,7 +62,7 @@ func (s subject) method() string {
 		"Each trial is a new connection, measured for %s (median) after any warm-up. "+
 		"Goodput is the payload delivered; retrans. is the share of the bytes sent that were retransmitted.",
 		count(len(s.run.Trials), "trial"), peer.Protocol, peer.Name, ifSet(" through the router %s", peer.Gateway),
-		count(max(first.Load.Streams, 1), "TCP stream"), familyName(cmp.Or(first.Transfer.Family, peer.Family)),
+		count(max(first.Load.Streams, 1), "TCP stream"), familyName(cmp.Or(first.Family, peer.Family)),
 		cmp.Or(duration(stats.Median(lengths)), "0 s"))
 }
 

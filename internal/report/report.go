@@ -74,11 +74,11 @@ func newSubject(run *record.Run, result *verdict.Result) subject {
 	return subject{rewrite.Strings(run, plaintext.Line), rewrite.Strings(result, plaintext.Line)}
 }
 
-// device is the one that the report is about: the first finding's, or else
-// the port. It is an empty device if the run knows none.
+// device is the one that the report is about: the port that carried the
+// traffic, or else the first finding's. It is empty if the run knows none.
 func (s subject) device() *record.Device {
 	for _, f := range s.result.Findings {
-		if d := s.run.Device(f.Interface); d != nil {
+		if d := s.run.Device(f.Interface); d != nil && !s.measured() {
 			return d
 		}
 	}

@@ -286,7 +286,7 @@ func TestHostileTextStaysText(t *testing.T) {
 				if slices.Contains([]string{"markdown", "html", "svg"}, f.Name) && !slices.Equal(got, want) {
 					t.Errorf("%s with %q has the markup %v, want %v", f.Name, text, got, want)
 				}
-				if text == hostile && !strings.Contains(out, "alert(1)") {
+				if text == hostile && len(run.Trials) > 0 && !strings.Contains(out, "alert(1)") {
 					t.Errorf("%s drops the text instead of showing it", f.Name)
 				}
 			}

@@ -31,7 +31,7 @@ func (s subject) addSteps(p *page.Page) {
 		}
 		script = append(script, "", "# "+m.Label+": "+join(", ", m.Goodput.String(), ifSet("%s retransmitted", share(m.Loss))))
 		script = append(script, setting.Commands(d.Name, probe.Changes)...)
-		script = append(script, iperf3Command(probe.Load, trials[0].Transfer.Family))
+		script = append(script, iperf3Command(probe.Load, trials[0].Family))
 		script = append(script, setting.Commands(d.Name, before)...)
 		if probe.Changes[setting.CPULatency] != "" {
 			script = append(script, "cpupower idle-set --enable-all") // it has no earlier value to go back to

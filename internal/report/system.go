@@ -56,6 +56,15 @@ func (s subject) system() (facts page.Facts) {
 	if d.Bus.Kind == record.PCI && s.run.Kind != record.KindPaste && !slices.ContainsFunc(facts, func(f [2]string) bool { return f[0] == "ASPM" }) {
 		facts.Add("ASPM", "the kernel offers no control of it for this link")
 	}
+	if !s.measured() {
+		var others []string
+		for i := range s.run.Devices {
+			if other := &s.run.Devices[i]; other != d {
+				others = append(others, join(", ", other.Name, s.hardware(other), other.Bus.ID, linkMode(other.Link)))
+			}
+		}
+		facts.Add("Also present", join("; ", others...))
+	}
 	congestion := host.Congestion
 	if len(s.run.Trials) > 0 {
 		congestion = cmp.Or(s.run.Trials[0].Congestion, congestion)

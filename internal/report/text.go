@@ -28,10 +28,13 @@ const screenful = 23
 
 // Text is the terminal view of any kind of run: the answer first, on one screen.
 func Text(run *record.Run, result *verdict.Result, o Options) string {
+	if result.Seen != nil {
+		return Inventory(run, result, o)
+	}
 	s := newSubject(run, result)
 	// Detail gives way until the rest fits. A report has all of it.
 	for evidence := 3; ; evidence-- {
-		t := &terminal{s, newScreen(o), o, max(evidence, 0), evidence < 0 && s.measured()}
+		t := &terminal{s, newScreen(o), o, max(evidence, 0), evidence < 0}
 		if t.draw(); len(t.lines) <= screenful || evidence < 0 {
 			return t.String()
 		}
@@ -61,30 +64,16 @@ func (s subject) measured() bool {
 }
 
 func (t *terminal) heading() {
-	mark := t.paint(yellow, emulation(t.run))
-	describe := func(d *record.Device) []string {
-		return []string{t.paint(bold, d.Name), t.hardware(d), linkMode(d.Link)}
-	}
-	var rows [][]string
-	if t.measured() {
-		row := describe(cmp.Or(t.run.Port(), &record.Device{}))
+	port := cmp.Or(t.run.Port(), &record.Device{})
+	parts := []string{t.paint(bold, port.Name), t.hardware(port), linkMode(port.Link)}
+	if t.run.Peer != nil {
 		if len(t.run.Devices) > 1 {
-			row = append(row, "via "+t.run.Devices[0].Name)
+			parts = append(parts, "via "+t.run.Devices[0].Name)
 		}
-		if t.run.Peer != nil {
-			row = append(row, "→  "+t.run.Peer.Name)
-		}
-		rows = append(rows, append(row, mark))
-	} else {
-		for i := range t.run.Devices {
-			d := &t.run.Devices[i]
-			rows = append(rows, append(describe(d), ifSet("MTU %d", d.MTU), ifSet("in %s", d.Master), mark))
-		}
+		parts = append(parts, "→  "+t.run.Peer.Name)
 	}
-	for _, row := range rows {
-		if row = present(row...); len(row) > 0 {
-			t.add(layout.Fill("", row, "  ", t.width)...)
-		}
+	if parts = present(append(parts, t.paint(yellow, emulation(t.run)))...); len(parts) > 0 {
+		t.add(layout.Fill("", parts, "  ", t.width)...)
 	}
 	t.gap()
 }

@@ -42,6 +42,11 @@ var (
 	wordPattern    = regexp.MustCompile(`[\pL\pN][\pL\pN_.@-]*`)
 )
 
+// vocabulary is words that reports and their commands need, and that tell
+// nobody anything if a host happens to be called by one.
+var vocabulary = strings.Fields(`localhost nicsleuth ethtool iperf3 netperf ip on off send receive rx tx link dev mtu tso gso gro
+	cpu pci usb nic path peer host server router bridge diagnose measure sweep`)
+
 // Masker masks the runs that it was made for, and anything said about them.
 type Masker struct {
 	masks  map[string]string // by kind and canonical spelling
@@ -50,6 +55,8 @@ type Masker struct {
 	names map[string]name
 	// versions are dotted quads that are known not to be addresses.
 	versions map[string]bool
+	// done holds each string that has been masked: a long run repeats a few, many times.
+	done map[string]string
 }
 
 type name struct {
@@ -59,13 +66,12 @@ type name struct {
 
 // New learns the names in some runs.
 func New(runs ...*record.Run) *Masker {
-	m := &Masker{map[string]string{}, map[kind]int{}, map[string]name{}, map[string]bool{}}
+	m := &Masker{map[string]string{}, map[kind]int{}, map[string]name{}, map[string]bool{}, map[string]string{}}
 	for _, run := range runs {
 		m.learn(run)
 	}
 	for _, run := range runs {
-		// Commands would be useless without these words, whatever a host is called.
-		keep := []string{"localhost", "nicsleuth", "ethtool", "iperf3", "ip", "on", "off", "send", "receive"}
+		keep := slices.Clone(vocabulary)
 		for _, d := range run.Devices {
 			keep = append(keep, d.Name, d.Driver)
 		}
@@ -85,6 +91,11 @@ func (m *Masker) learn(run *record.Run) {
 	if run.Peer != nil {
 		m.learnHost(peerHost(run.Peer.Name))
 	}
+	if run.Paste != nil {
+		for _, ping := range run.Paste.Pings {
+			m.learnHost(ping.Target)
+		}
+	}
 	if found := builderPattern.FindStringSubmatch(run.Host.KernelVersion); found != nil {
 		m.names[strings.ToLower(found[1])] = name{host, strings.ToLower(found[2])}
 	}
@@ -100,7 +111,12 @@ func (m *Masker) learn(run *record.Run) {
 	for _, found := range ipv4Pattern.FindAllStringSubmatch(strings.Join(versions, " | "), -1) {
 		m.versions[found[2]] = true
 	}
+	read := map[string]bool{}
 	rewrite.Strings(run, func(s string) string {
+		if read[s] {
+			return s
+		}
+		read[s] = true
 		for _, domain := range domainPattern.FindAllString(s, -1) {
 			domain = strings.ToLower(domain)
 			m.names[domain] = name{host, domain}
@@ -122,7 +138,7 @@ func (m *Masker) learnHost(full string) {
 	}
 	m.names[full] = name{host, full}
 	// A web server's first label, such as "speed" or "www", is an ordinary word.
-	if short, _, _ := strings.Cut(full, "."); !slices.Contains([]string{"www", "speed", "test", "download", "upload", "peer"}, short) {
+	if short, _, _ := strings.Cut(full, "."); !slices.Contains([]string{"www", "speed", "test", "download", "upload"}, short) {
 		m.names[short] = name{host, full}
 	}
 }
@@ -176,6 +192,13 @@ func (m *Masker) Result(result *verdict.Result) *verdict.Result {
 
 // Text masks one string.
 func (m *Masker) Text(s string) string {
+	if _, ok := m.done[s]; !ok {
+		m.done[s] = m.text(s)
+	}
+	return m.done[s]
+}
+
+func (m *Masker) text(s string) string {
 	s = replaceGroup(serialPattern, s, func(found []string) string { return m.mask(serial, strings.ToLower(found[1])) })
 	// Names come before addresses, since a name can hold one: ip-10-0-0-7.lan.
 	s = wordPattern.ReplaceAllStringFunc(s, m.word)
@@ -197,7 +220,7 @@ func (m *Masker) Text(s string) string {
 func (m *Masker) word(word string) string {
 	const longestName = 320
 	for end := min(len(word), longestName); end > 0; end-- {
-		if end < len(word) && !strings.Contains("._@-", word[end:end+1]) {
+		if end < len(word) && !strings.ContainsAny(word[end:end+1], "._@-") {
 			continue
 		}
 		if n, ok := m.names[strings.ToLower(word[:end])]; ok {

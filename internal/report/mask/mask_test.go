@@ -107,12 +107,20 @@ func TestAnyAddressInAnyCompany(t *testing.T) {
 	})
 }
 
+func TestHostCalledAfterASetting(t *testing.T) {
+	run := &record.Run{Host: record.Host{Name: "tx"}, Unread: []string{"ethtool -K eth0 tx-tcp-segmentation off"}}
+	if got := New(run).Run(run); got.Host.Name != "HOST-1" || got.Unread[0] != run.Unread[0] {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func FuzzText(f *testing.F) {
 	f.Add("nas.lan", "root@nas [fe80::1]:80 S/N: 12345678 enx00e04c680123 1.2.3.4")
 	f.Fuzz(func(t *testing.T, name, text string) {
-		run := &record.Run{Host: record.Host{Name: name}, Log: []record.LogLine{{Text: text}}}
-		if m := New(run); m.Run(run).Log[0].Text != m.Text(text) && !strings.ContainsAny(text, "0123456789") {
-			t.Errorf("%q is masked in two ways", text)
+		const address = "203.0.113.77"
+		run := &record.Run{Host: record.Host{Name: name}, Log: []record.LogLine{{Text: text + "; to " + address}}}
+		if got := New(run).Run(run).Log[0].Text; strings.HasSuffix(got, address) {
+			t.Errorf("the address survives in %q", got)
 		}
 	})
 }
