@@ -2,6 +2,7 @@ package kernlog
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,12 +11,9 @@ import (
 )
 
 var (
-	linkUp      = regexp.MustCompile(`(?i)\blink (?:is |status definitely )?up\b|link change old \d+ new [1-9]|\bcarrier on\b`)
-	linkDown    = regexp.MustCompile(`(?i)\blink (?:is |status definitely )?down\b|link change old \d+ new 0|\bcarrier off\b`)
-	linkSpeed   = regexp.MustCompile(`(?i)(\d+(?:\.\d+)?) ?([MG])b(?:ps|it|/s)|new (\d+)`)
-	linkDuplex  = regexp.MustCompile(`(?i)/(full|half)\b|\b(full|half)[ -]duplex`)
-	flowControl = regexp.MustCompile(`(?i)flow control:? (rx/tx|rx|tx|off|none)\b`)
-	watchdog    = regexp.MustCompile(`(?i)NETDEV WATCHDOG|transmit timed out|\btx[ _]timeout|\b(?:Unit|Tx) Hang\b|Hung TX queue`)
+	linkState   = regexp.MustCompile(`^link (?:is |status definitely )?(up|down)\b|^link change old \d+ new (\d+)|^carrier (on|off)\b`)
+	linkSpeed   = regexp.MustCompile(`(\d+(?:\.\d+)?) ?([mg])b(?:ps|it|/s)`)
+	flowControl = regexp.MustCompile(`flow control:? (rx/tx|rx|tx|off|none)\b`)
 	downshift   = regexp.MustCompile(`(?i)downshift|Link Speed was downgraded by SmartSpeed`)
 	probe       = regexp.MustCompile(`\b(RTL[\w/]+)?(?: at 0x\w+)?(?:, [^,]+)?,? XID ([0-9a-f]{8}|[0-9a-f]{3})\b`)
 	bandwidth   = regexp.MustCompile(`available PCIe bandwidth(?:, limited by| \() ?([\d.]+) ?GT/s (?:PCIe )?x(\d+) link` +
@@ -25,35 +23,46 @@ var (
 
 // Link reads a report of the link going up or down.
 func (m Message) Link() (link record.Link, ok bool) {
-	if !strings.Contains(m.Body, "ink ") && !strings.Contains(m.Body, "carrier o") || strings.Contains(m.Body, "pcie phy") {
+	text := strings.ToLower(m.Body)
+	at := strings.Index(text, "link ")
+	if at < 0 {
+		at = strings.Index(text, "carrier o")
+	}
+	if at < 0 || strings.Contains(text, "pcie") {
 		return link, false
 	}
-	if linkDown.MatchString(m.Body) {
-		return record.Link{Up: new(false)}, true
-	}
-	at := linkUp.FindStringIndex(m.Body)
-	if at == nil {
+	text = text[at:]
+	state := linkState.FindStringSubmatch(text)
+	if state == nil {
 		return link, false
 	}
-	text := m.Body[at[0]:]
-	link.Up = new(true)
+	link.Speed = record.Rate(number(state[2])) * record.Mbit
+	if link.Up = new(state[1] == "up" || state[3] == "on" || link.Speed > 0); !*link.Up {
+		return link, true
+	}
 	if s := linkSpeed.FindStringSubmatch(text); s != nil {
-		link.Speed = record.Rate(number(s[1]+s[3])) * record.Mbit
-		if strings.EqualFold(s[2], "G") {
+		if link.Speed = record.Rate(number(s[1])) * record.Mbit; s[2] == "g" {
 			link.Speed *= 1000
 		}
 	}
-	if d := linkDuplex.FindStringSubmatch(text); d != nil {
-		link.Duplex = record.Duplex(strings.ToLower(d[1] + d[2]))
+	for _, duplex := range []record.Duplex{record.FullDuplex, record.HalfDuplex} {
+		if strings.Contains(text, string(duplex)) {
+			link.Duplex = duplex
+		}
 	}
 	if f := flowControl.FindStringSubmatch(text); f != nil {
-		link.FlowControl = strings.Replace(strings.ToLower(f[1]), "none", "off", 1)
+		link.FlowControl = strings.Replace(f[1], "none", "off", 1)
 	}
 	return link, true
 }
 
+var timeouts = []string{"netdev watchdog", "transmit timed out", "tx timeout", "tx_timeout", "unit hang", "tx hang", "hung tx queue"}
+
 // Timeout reports whether the message says that a transmit queue stopped moving.
-func (m Message) Timeout() bool { return watchdog.MatchString(m.Body) }
+func (m Message) Timeout() bool {
+	text := strings.ToLower(m.Body)
+	return slices.ContainsFunc(timeouts, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
 
 // Downshift reports whether the PHY gave up on the speed that it had negotiated.
 func (m Message) Downshift() bool { return downshift.MatchString(m.Body) }

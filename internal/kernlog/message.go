@@ -61,7 +61,7 @@ func Parse(text string) Message {
 	case len(words) == 1 && chip.IsDriver(head):
 		m.Driver = head
 	case len(words) == 1 && head == "TCP":
-	case len(words) == 1 && strings.ToLower(head) == head || IsNICName(head):
+	case len(words) == 1 && strings.ToLower(head) == head && strings.ContainsAny(head, "0123456789") || IsNICName(head):
 		m.Interface = head
 	case len(words) >= 2 && isAddress(words[1]):
 		m.Driver, m.Address = words[0], words[1]
@@ -111,7 +111,7 @@ func SameAddress(a, b string) bool {
 		a, b = b, a
 	}
 	rest, ok := strings.CutPrefix(b, a)
-	return ok && a != "" && (rest == "" || rest[0] == ':' || rest[0] == '.' && strings.Contains(a, ":"))
+	return ok && a != "" && (rest == "" || rest[0] == ':' && strings.Contains(a, "-") || rest[0] == '.' && strings.Count(a, ":") == 2)
 }
 
 // Owner finds the device that a message is about, or returns -1. The address

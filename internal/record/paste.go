@@ -19,6 +19,9 @@ type Recognised struct {
 	LastLine int `json:"last_line"`
 }
 
+// Prose is the format of sentences that state a fact.
+const Prose = "prose"
+
 // Ping is the summary of one run of ping.
 type Ping struct {
 	Device  string   `json:"device,omitempty"`

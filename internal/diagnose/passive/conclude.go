@@ -10,6 +10,8 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
 
+const noLink = "There is no link. Check the cable, and that the interface is up."
+
 const whatToPaste = "Paste the output of any of these, with the commands: dmesg or journalctl -k; iperf3, iperf or netperf; " +
 	"ethtool, alone and with -i, -k, -S, -g, -a or --show-eee; ss -ti; nstat or /proc/net/snmp; lspci -nnvv; lsusb -t; ping; " +
 	"uname -a; ip link. Screenshots and links to paste sites cannot be read."
@@ -32,12 +34,20 @@ func conclude(run *record.Run, inquiries []*inquiry, claims []claim, r *verdict.
 		r.Summary = "This hardware has a known fault, but no tool's output here shows it at work."
 	case anyOf((*inquiry).troubled):
 		r.Summary = "Traffic is slow or lossy, but nothing here shows why."
+	case pasted && !slices.ContainsFunc(run.Paste.Recognised, func(r record.Recognised) bool { return r.Format != record.Prose }):
+		r.Summary, r.Notes = "There is no tool's output here to judge.", append(r.Notes, whatToPaste)
+	case anyOf((*inquiry).unanswered):
+		r.Summary = "No ping was answered, but nothing here shows why."
+	case pasted && len(run.Trials) == 0 && !anyOf(func(q *inquiry) bool { return !q.down() }):
+		r.Summary = noLink
+	case anyOf((*inquiry).unplaced):
+		r.Summary = "Whether this is slow depends on the link's speed, which is not shown."
 	case pasted:
 		r.Verdict, r.Summary = verdict.NoFaultFound, "Nothing in this text shows a fault."
 	case len(inquiries) == 0:
 		r.Summary = "There is no physical NIC here. In a container, run this on its host."
 	case !anyOf(func(q *inquiry) bool { return !q.down() }):
-		r.Summary = "There is no link. Check the cable, and that the interface is up."
+		r.Summary = noLink
 	default:
 		r.Verdict, r.Summary = verdict.NoFaultFound, "No fault shows without traffic."
 	}
@@ -101,7 +111,10 @@ func inventory(run *record.Run, inquiries []*inquiry) *verdict.Seen {
 		slices.Reverse(inquiries) // the one that the text is about comes first
 	}
 	for _, q := range inquiries {
-		nic := verdict.NIC{Device: *q.device, BusAllows: busAllows(q.device.Bus)}
+		nic := verdict.NIC{Device: *q.device}
+		if q.wired() {
+			nic.BusAllows = busAllows(q.device.Bus)
+		}
 		nic.Counters, nic.Change, nic.Settings, nic.Sources = nil, nil, nil, nil // the result's devices have them
 		for _, k := range tallied {
 			if c := q.count(k); c.name != "" {

@@ -175,6 +175,10 @@ func (q *inquiry) missedFrames() {
 	most := q.device.Maximum[setting.RxRing]
 	canGrow := size > 0 && most > size
 	untold := size == 0 && q.run.Kind == record.KindPaste
+	if level == standing && !canGrow && !untold {
+		q.note("%s The receive ring cannot be made larger, so the host took frames too slowly.", q.describe(c))
+		return
+	}
 	f := verdict.Finding{
 		Cause: verdict.RxRing, Strength: strength(canGrow && (level == rising || counted || c.total >= 10_000) || untold && level == rising),
 		Headline: "The NIC drops frames for want of room.", Summary: q.describe(c),

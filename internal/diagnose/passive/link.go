@@ -2,6 +2,7 @@ package passive
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nicsleuth/nicsleuth/internal/chip"
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/known"
@@ -111,7 +112,8 @@ func (q *inquiry) renegotiate() *verdict.Remedy {
 
 func (q *inquiry) slowLink() {
 	l, port := q.device.Link, chip.PortSpeed(q.device)
-	if l.Speed <= 0 {
+	// Some USB drivers give the bus's rate as the link's.
+	if !slices.Contains(record.EthernetSpeeds, l.Speed) {
 		return
 	}
 	if l.Speed == 10*record.Mbit {

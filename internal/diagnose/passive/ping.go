@@ -2,6 +2,7 @@ package passive
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/known"
@@ -15,6 +16,11 @@ const pingStep record.Step = "ping"
 // before Ctrl-C is often counted as lost.
 func lossyPing(p record.Ping) bool {
 	return p.Lost >= 2 && p.Lost < p.Sent && float64(p.Lost) >= 0.01*float64(p.Sent)
+}
+
+// unanswered reports whether pings were sent, and none was refused or answered.
+func (q *inquiry) unanswered() bool {
+	return len(q.echoes) > 0 && !slices.ContainsFunc(q.echoes, func(p record.Ping) bool { return p.Lost < p.Sent || p.MTU > 0 })
 }
 
 // pingsAsTransfers lets pings before and after a change be compared like any other traffic.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -162,7 +161,10 @@ func readJournal(ctx context.Context, boot string, s *sieve) error {
 	cmd.WaitDelay = 50 * time.Millisecond
 	out, in := io.Pipe()
 	cmd.Stdout = in
-	if err := cmd.Start(); err != nil {
+	const tooLong = "journalctl took too long"
+	if err := cmd.Start(); ctx.Err() != nil && err != nil {
+		return errors.New(tooLong)
+	} else if err != nil {
 		return errors.New("journalctl is not installed")
 	}
 	go func() { in.CloseWithError(cmd.Wait()) }()
@@ -170,7 +172,7 @@ func readJournal(ctx context.Context, boot string, s *sieve) error {
 	out.Close()
 	switch {
 	case ctx.Err() != nil:
-		return errors.New("journalctl took too long")
+		return errors.New(tooLong)
 	case err != nil || lines == 0:
 		return errors.New("the journal does not have it, or does not show it to this user")
 	}
@@ -183,8 +185,8 @@ func (s *sieve) addJournal(r io.Reader) (count int, err error) {
 	for lines.Scan() {
 		head, text, ok := strings.Cut(lines.Text(), " kernel: ")
 		stamp, _, _ := strings.Cut(head, "]")
-		if seconds, err := strconv.ParseFloat(strings.TrimLeft(stamp, "[ "), 64); ok && err == nil {
-			s.add(text, record.Seconds(seconds))
+		if ok && strings.HasPrefix(stamp, "[") {
+			s.add(text, record.Seconds(field(stamp[1:], 0)))
 			count++
 		}
 	}

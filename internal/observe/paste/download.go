@@ -9,7 +9,7 @@ import (
 var (
 	// curl's last row: all of a download, nothing sent, and the mean rate.
 	curlRow  = regexp.MustCompile(`^100 [\d.]+[MG] 100 [\d.]+[MG] 0 0 ([\d.]+)([kMG]?) 0 `)
-	wgetLast = regexp.MustCompile(`^(?:\S+ \S+ )?\(([\d.]+) ([KMG]?)B/s\) - .* saved \[\d{7}`)
+	wgetLast = regexp.MustCompile(`^\(([\d.]+) ([KMG]?)B/s\) - .* saved \[\d{7}`)
 )
 
 // download reads the rate of a sizeable download by curl or wget.

@@ -217,8 +217,14 @@ func (e *ethtoolSettings) offer(p *Parser, l line) *claim {
 func feature(p *Parser, name record.SettingName, key, value string, at record.Source) {
 	d := p.current()
 	word, _, _ := strings.Cut(value, " ")
-	if strings.Contains(value, "[fixed]") && !slices.Contains(d.Fixed, name) {
+	switch fixed, was := strings.Contains(value, "[fixed]"), slices.Index(d.Fixed, name); {
+	case fixed && was < 0:
 		d.Fixed = append(d.Fixed, name)
+	case !fixed && was >= 0 && key == string(name):
+		// Nobody can change a fixed feature, so the first reading was from another kernel.
+		d.Fixed = slices.Delete(d.Fixed, was, was+1)
+		delete(d.Settings, name)
+		delete(d.Sources, record.Fact(name))
 	}
 	// A group's line stands for its main feature, whose own line may say "off [fixed]" beside kin that are on.
 	if first, seen := d.Sources[record.Fact(name)]; key == string(name) && (seen && at.Line-first.Line < 8 || p.changes[name] != "" && strings.Contains(value, "[")) {

@@ -137,8 +137,12 @@ func (t *iperfText) offer(p *Parser, l line) *claim {
 			t.peer, t.server = m[2], m[3] != ""
 		})
 	}
-	if m := iperfCPU.FindStringSubmatch(l.text); m != nil {
-		return &claim{tool, func() { t.trial.OwnCPU, t.trial.PeerCPU = new(decimal(m[1])/100), new(decimal(m[2])/100) }}
+	if strings.HasPrefix(l.text, "CPU Utilization: ") {
+		return p.wrappable(tool, l, func(text string) {
+			if m := iperfCPU.FindStringSubmatch(text); m != nil {
+				t.trial.OwnCPU, t.trial.PeerCPU = new(decimal(m[1])/100), new(decimal(m[2])/100)
+			}
+		})
 	}
 	if !iperfOther.MatchString(l.text) {
 		return nil

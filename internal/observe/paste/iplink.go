@@ -9,7 +9,7 @@ import (
 
 var (
 	ipTitle       = regexp.MustCompile(`^(?:\d+: )?([\w.-]+)(?:@[\w.-]+)?: (?:flags=\d+)?<([A-Z_,-]*)>|^([\w.-]+) Link encap:`)
-	ipBrief       = regexp.MustCompile(`^([\w.-]+)(?:@[\w.-]+)? (UP|DOWN|UNKNOWN|LOWERLAYERDOWN)(?: ([0-9a-fx:]{17}) <.*| [\d.:a-f]+/\d+.*| <.*)?$`)
+	ipBrief       = regexp.MustCompile(`^([\w.-]+)(?:@[\w.-]+)? (UP|DOWN|UNKNOWN|LOWERLAYERDOWN)(?: ([0-9a-fx:]{17})(?: <.*)?| [\d.:a-f]+/\d+.*| <.*)?$`)
 	ipAttribute   = regexp.MustCompile(`\b(mtu|master) (\S+)`)
 	ipAddress     = regexp.MustCompile(`^(?:link/)?ether ([0-9a-f:]{17})`)
 	ipColumns     = regexp.MustCompile(`^([RT]X)(?: errors)?: ((?:bytes|length|aborted) .*)`)

@@ -91,8 +91,10 @@ func (d *device) absorb(other *device) {
 	if d.Name == "" || d.nameFromLog && other.Name != "" && !other.nameFromLog {
 		d.Name, d.nameFromLog = other.Name, other.nameFromLog
 	}
-	// An XID names the chip exactly, where a PCI id names its family.
-	if d.XID == "" && other.XID != "" && other.Chip != "" {
+	// An XID names the chip exactly, where a PCI id names its family and a title may have been cut short.
+	_, _, ours := chip.InText(d.Chip)
+	_, _, theirs := chip.InText(other.Chip)
+	if d.XID == "" && other.XID != "" && other.Chip != "" || theirs && !ours && strings.HasSuffix(d.Chip, "Controller") {
 		d.Chip = ""
 		delete(d.Sources, record.FactChip)
 	}

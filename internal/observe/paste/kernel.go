@@ -21,7 +21,8 @@ var (
 	// A program's tag comes after at most a time zone, a host and a priority.
 	programTag = regexp.MustCompile(`^(?:\S+ ){0,2}[\w./()@-]+\[\d+\]: |^[\w.-]+ (?:sudo|systemd|NetworkManager|dockerd|netifd): `)
 	clockTime  = regexp.MustCompile(`[A-Z][a-z]{2} \d\d? \d\d:\d\d:\d\d|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d`)
-	vlanDevice = regexp.MustCompile(`device \(([\w-]+\.\d+|vlan\d+)\)`)
+	repeated   = regexp.MustCompile(`message repeated (\d+) times`)
+	vlanDevice = regexp.MustCompile(`\(([\w-]+\.\d+|vlan\d+)\): `)
 	bridgePort = regexp.MustCompile(`^port \d+\(([\w.-]+)\) entered`)
 	usbIDs     = regexp.MustCompile(`idVendor=(\w{4}), idProduct=(\w{4})`)
 	pciIDs     = regexp.MustCompile(`^\[(\w{4}:\w{4})\] type 00 class 0x020000`)
@@ -47,6 +48,9 @@ func cutStamp(text string) (s stamp, message string) {
 			message = text[i:]
 		}
 	}
+	if _, rest, raw := strings.Cut(message[:min(len(message), 40)], ",-;"); raw { // /dev/kmsg
+		message = message[min(len(message), 40)-len(rest):]
+	}
 	if len(message) > 3 && message[0] == '<' && message[2] == '>' {
 		message = strings.TrimLeft(message[3:], " ")
 	}
@@ -68,7 +72,7 @@ func cutStamp(text string) (s stamp, message string) {
 
 func isStamp(inside string) bool {
 	return inside != "" && len(inside) < 40 && (isDigit(inside[len(inside)-1]) || inside[len(inside)-1] == 'Z') &&
-		strings.ContainsAny(inside, ".:") && !strings.Contains(inside, "@")
+		(inside[0] < 'a' || inside[0] > 'z' || strings.Contains(inside, " ")) && strings.ContainsAny(inside, ".:") && !strings.Contains(inside, "@")
 }
 
 // findMessage looks past a prefix of any other form for a driver and its device.
@@ -88,25 +92,61 @@ func findMessage(text string) (message string, ok bool) {
 
 func (kernelLog) offer(p *Parser, l line) *claim {
 	s, message := cutStamp(l.text)
+	// A date alone could come before anything: a build log and iperf3 --timestamps have them too.
+	onlyDated := false
 	if s.text == "" && strings.Count(l.text[:min(len(l.text), 32)], ":") >= 2 {
 		s.text = dated.FindString(l.text)
-		message = l.text[len(s.text):]
+		message, onlyDated = l.text[len(s.text):], s.text != ""
 	}
-	if s.text != "" && !strings.Contains(s.text, "kernel:") {
-		if strings.Contains(message, ": ") && programTag.MatchString(message) {
-			return &claim{read: func() { p.programLine(message, l) }}
-		}
-		if strings.HasPrefix(message, "(") {
-			return nil // wget's last line
-		}
+	if s.text != "" && !strings.Contains(s.text, "kernel:") && strings.Contains(message, ": ") && programTag.MatchString(message) {
+		return &claim{read: func() {
+			p.held = &held{line: l, parts: 1, needs: cutInDevice, read: func(text string) { p.programLine(text, l) }}
+		}}
 	}
-	if found, ok := findMessage(message); ok {
+	if c := p.repeats(message, l.Source); c != nil {
+		return c
+	}
+	switch found, ok := findMessage(message); {
+	case ok:
 		message = found
-	} else if s.text == "" && !unstamped(message) {
+	case s.text != "" && !onlyDated, unstamped(message):
+	case onlyDated:
+		return &claim{read: func() { p.take(line{message, l.Source, l.width}) }}
+	default:
 		return nil
 	}
 	l.text = message
-	return p.wrappable(kernelFormat, l, func(text string) { p.kernelLine(s, text, l.Source) })
+	return &claim{kernelFormat, func() {
+		p.held = &held{line: l, parts: 1, needs: cutInHead, read: func(text string) { p.kernelLine(s, text, l.Source) }}
+	}}
+}
+
+// cutInHead reports whether a line was wrapped within "driver address interface:".
+func cutInHead(l line, next string) bool {
+	driver, _, _ := strings.Cut(l.text, " ")
+	return chip.IsDriver(driver) && !strings.Contains(l.text+" ", ": ") && l.wrappedBefore(next)
+}
+
+// cutInDevice reports whether the next line is the rest of one of NetworkManager's, whose own stamp looks like the kernel's.
+func cutInDevice(l line, next string) bool {
+	return strings.HasSuffix(l.text, "<info>") && strings.HasPrefix(next, "[")
+}
+
+// repeats reads syslog's count of the line before.
+func (p *Parser) repeats(message string, at record.Source) *claim {
+	if !strings.Contains(message, "message repeated ") {
+		return nil
+	}
+	m := repeated.FindStringSubmatch(message)
+	if m == nil {
+		return nil
+	}
+	return &claim{read: func() {
+		if again := p.lastLogged; again.Source.File == at.File && at.Line-again.Source.Line <= 2 && again.Text != "" && small(m[1]) > 0 {
+			again.Repeats, again.Source = min(small(m[1]), 1<<20)-1, at
+			p.log.Add(again, kernlog.Parse(again.Text))
+		}
+	}}
 }
 
 // signatures mark messages of interest that need not name a driver or a NIC.
@@ -118,7 +158,7 @@ var signatures = []string{
 // unstamped reports whether a bare line is the kernel's. A mail's subject also begins with a driver's name.
 func unstamped(text string) bool {
 	if !strings.Contains(text, ":") {
-		return false
+		return text == "tx busy" || strings.HasPrefix(text, "tx_timeout recovery level")
 	}
 	m := kernlog.Parse(text)
 	if _, isLink := m.Link(); isLink && kernlog.IsNICName(m.Interface) {
@@ -131,8 +171,8 @@ func unstamped(text string) bool {
 
 // programLine reads the one thing of use that other programs log.
 func (p *Parser) programLine(message string, l line) {
-	if strings.Contains(message, "device (") {
-		if m := vlanDevice.FindStringSubmatch(message); m != nil {
+	if strings.Contains(message, "NetworkManager") {
+		if m := vlanDevice.FindStringSubmatch(message + " "); m != nil && kindOf(m[1]) == record.VLAN && validName.MatchString(m[1]) {
 			p.named(m[1])
 			p.recognise(kernelFormat, l.Source)
 		}
@@ -145,6 +185,9 @@ func (p *Parser) kernelLine(s stamp, text string, at record.Source) {
 	}
 	m := kernlog.Parse(text)
 	ofNIC := chip.IsDriver(m.Driver) || m.Interface != "" && kernlog.IsNICName(m.Interface) || strings.HasPrefix(m.Body, "NETDEV WATCHDOG")
+	if strings.Contains(text, "veth") {
+		return // a container's eth0
+	}
 	bus, ofBus := m.Bus()
 	if ofBus && m.Address != "" && (len(p.buses) < 4*maxKept || ofNIC) {
 		p.buses[strings.Clone(m.Address)] = busLine{bus, at}
@@ -154,7 +197,7 @@ func (p *Parser) kernelLine(s stamp, text string, at record.Source) {
 		if m.Address != "" || m.Interface != "" {
 			p.deviceLine(m, at)
 		}
-	case containsAny(text, signatures...):
+	case containsAny(text, signatures...) || text == "tx busy":
 		if m.Interface != "" {
 			p.named(m.Interface)
 		}
@@ -167,6 +210,7 @@ func (p *Parser) kernelLine(s stamp, text string, at record.Source) {
 		kept.Clock = parseClock(s.text)
 	}
 	p.log.Add(kept, m)
+	p.lastLogged = kept
 }
 
 // parseClock gives the zero time if there is none. Syslog leaves out the year, which then is year 0.

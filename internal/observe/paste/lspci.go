@@ -14,6 +14,8 @@ import (
 var (
 	pciTitle    = regexp.MustCompile(`^((?:[0-9a-f]{4,5}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) ([^:]{4,60}): (.*)`)
 	pciID       = regexp.MustCompile(`(?:^|\[|Device )([0-9a-f]{4}:[0-9a-f]{4})\b`)
+	pciUnnamed  = regexp.MustCompile(`^(Realtek|Intel|Aquantia|Broadcom).* Device ([0-9a-f]{4})\b`)
+	pciVendors  = map[string]string{"Realtek": "10ec", "Intel": "8086", "Aquantia": "1d6a", "Broadcom": "14e4"}
 	pciRevision = regexp.MustCompile(`\(rev (\w\w)\)`)
 	pciLink     = regexp.MustCompile(`Speed ([\d.]+)GT/s[^,]*, Width x(\d+)`)
 	pciASPM     = regexp.MustCompile(`^ASPM (Disabled|(?:L0s )?(?:L1 )?Enabled)`)
@@ -58,6 +60,10 @@ func (c *lspci) offer(p *Parser, l line) *claim {
 func (d *device) describe(text string, at record.Source) {
 	if m := pciID.FindStringSubmatch(text); m != nil {
 		d.Bus.ID = m[1]
+	}
+	// An old list of ids knows the vendor, and leaves the device as a number.
+	if m := pciUnnamed.FindStringSubmatch(text); m != nil {
+		fill(&d.Bus.ID, pciVendors[m[1]]+":"+m[2])
 	}
 	if m := pciRevision.FindStringSubmatchIndex(text); m != nil {
 		d.Bus.Revision, text = text[m[2]:m[3]], text[:m[0]]

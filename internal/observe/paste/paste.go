@@ -50,11 +50,13 @@ func newFormats() []format {
 
 // Parser gathers what one or more texts say about one machine.
 type Parser struct {
-	run     record.Run
-	paste   record.Paste
-	log     kernlog.Keeper
-	devices []*device
-	inProse *device
+	run   record.Run
+	paste record.Paste
+	log   kernlog.Keeper
+	// lastLogged is the latest line that was given to log.
+	lastLogged record.LogLine
+	devices    []*device
+	inProse    *device
 	// buses holds what the log says of PCI and USB addresses that may prove to be a NIC's.
 	buses map[string]busLine
 	// kernelRank is how well Host.Kernel is attested.
@@ -72,8 +74,10 @@ type Parser struct {
 // held is a line that mail may have wrapped, waiting for its rest.
 type held struct {
 	line
-	parts     int
-	read      func(text string)
+	parts int
+	read  func(text string)
+	// needs, if set, says that next is the rest of the line whatever it looks like.
+	needs     func(l line, next string) bool
 	isCommand bool
 }
 
@@ -98,12 +102,13 @@ func (p *Parser) Read(file string, text Text) error {
 		text := clean(raw)
 		p.take(line{text, record.Source{File: file, Line: number}, len(text)})
 	})
-	p.release()
 	p.finishAll()
 	return err
 }
 
+// finishAll completes every record that is being gathered.
 func (p *Parser) finishAll() {
+	p.release()
 	for _, f := range p.formats {
 		if f, ok := f.(finisher); ok {
 			f.finish(p)
@@ -119,12 +124,12 @@ func (p *Parser) take(l line) {
 	if len(l.text) > maxToolLine && !hasPrefix(l.text, "{", "[{", `"`) {
 		l.text = strings.ToValidUTF8(l.text[:maxToolLine], "")
 	}
+	if h := p.held; h != nil && h.parts < maxParts && h.needs != nil && h.needs(h.line, l.text) {
+		h.extend(l)
+		return
+	}
 	// How output is read depends on its command, so that cannot wait for the formats' answer.
-	if h := p.held; h != nil && h.isCommand {
-		if h.parts < maxParts && continuesCommand(h.line, l.text) {
-			h.extend(l)
-			return
-		}
+	if p.held != nil && p.held.isCommand {
 		p.release()
 	}
 	for _, f := range p.formats {

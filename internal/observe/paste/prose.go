@@ -26,7 +26,7 @@ var (
 	kernelStated = regexp.MustCompile(`(?i)\b(?:kernels?|linux)(?: version| is| release)?[ :|=(]+v?(` + kernelVersion + `\b.*)`)
 	versionWord  = regexp.MustCompile(`(?:^|[ (])(` + kernelVersion + `)(?:[ ,;)]|\.?$|\. )`)
 	linkStated   = regexp.MustCompile(`(?i)([\d.]+) ?([MG])b(?:ps|it/s|/s)?[/, ]+(full|half)\b|` +
-		`\b(?:link(?: speed)?(?::| is| \|)|(?:links?|linked|negotiate[sd]|comes? up|came up)(?: only)?(?: at| to)?(?: only)?) ([\d.]+) ?([MG])b|\bthe (gigabit) (?:line|link)`)
+		`\b(?:link(?: speed)?(?::| is| \|)|(?:links?|linked|negotiate[sd]|comes? up|came up)(?: only)?(?: at| to)?(?: only)?) ([\d.]+) ?([MG])b(?:\S*[/ ](full|half)\b)?|\bthe (gigabit) (?:line|link)`)
 	stateAfter  = regexp.MustCompile(`(?i)\b` + switchWord + `\)?(?: is| was|:| \|)?[ =](?:turned |switched )?(on|off|enabled|disabled)\b`)
 	stateBefore = regexp.MustCompile(`(?i)\b(disabl|enabl|without|no|(?:turn|switch)\w* off|(?:turn|switch)\w* on)(?:e|ed|ing)? ` + switchWord)
 	rateStated  = regexp.MustCompile(`(?i)` + rateWords)
@@ -70,7 +70,7 @@ func (s *prose) read(p *Parser, l line) {
 		found = statedSetting(p, text, l.Source) || found
 	}
 	if found {
-		p.recognise("prose", l.Source)
+		p.recognise(record.Prose, l.Source)
 	}
 }
 
@@ -129,14 +129,14 @@ func statedLink(stated func() *device, text string, at record.Source) bool {
 		return false
 	}
 	speed := bitRate(m[1]+m[4], m[2]+m[5])
-	if m[6] != "" {
+	if m[7] != "" {
 		speed = record.Gbit
 	}
 	if !slices.Contains(record.EthernetSpeeds, speed) {
 		return false
 	}
 	stated().setSpeed(speed, at)
-	stated().setDuplex(m[3], at)
+	stated().setDuplex(m[3]+m[6], at)
 	return true
 }
 
@@ -182,7 +182,7 @@ func (p *Parser) statedResult(name record.SettingName, value record.Value, text 
 	directions := map[record.SettingName]record.Direction{
 		setting.TSO4: record.Send, setting.GSO: record.Send, setting.GRO: record.Receive, setting.LRO: record.Receive,
 	}
-	t := p.trial("prose", directions[name], at)
+	t := p.trial(record.Prose, directions[name], at)
 	t.Changes = record.Settings{name: value}
 	if m := rateStated.FindStringSubmatch(text); m != nil {
 		figure := m[1]

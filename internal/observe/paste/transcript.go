@@ -92,7 +92,7 @@ func (transcript) offer(p *Parser, l line) *claim {
 	}
 	l.text = text
 	return &claim{read: func() {
-		p.held = &held{line: l, parts: 1, isCommand: true, read: func(text string) { p.typed(host, text, l.Source) }}
+		p.held = &held{line: l, parts: 1, isCommand: true, needs: continuesCommand, read: func(text string) { p.typed(host, text, l.Source) }}
 	}}
 }
 
@@ -228,6 +228,7 @@ func (p *Parser) change(d *device, name record.SettingName, value record.Value) 
 	if setting.Check(record.Settings{name: value}) != nil || d.Kind == record.Bridge && name == setting.GRO {
 		return
 	}
+	p.release() // a test that is waiting was made before this
 	if next := p.changes.With(record.Settings{name: record.Value(strings.Clone(string(value)))}); !maps.Equal(next, p.changes) {
 		p.finishAll()
 		p.changes = next
