@@ -50,8 +50,8 @@ or diagnose. No setting is changed.
 
 The exit code is git's: 0 good, 1 bad, 125 skip (could not measure, or could not
 tell), 128 abort. Where each step needs a reboot, type the line that is printed.`,
-		Example: `  nicsleuth measure 192.0.2.10 --save good.json  # on the good kernel
-  nicsleuth measure 192.0.2.10 --save bad.json   # on the bad one
+		Example: `  nicsleuth measure 192.0.2.10 --time 2s --save good.json  # good kernel
+  nicsleuth measure 192.0.2.10 --time 2s --save bad.json   # bad kernel
   nicsleuth bisect 192.0.2.10 --good good.json --bad bad.json`,
 		Args: func(cmd *cobra.Command, args []string) error { return bisectUsage(cmd, wantArgs(1, aPeer)(cmd, args)) },
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -56,7 +56,7 @@ func newResultJSON(run *record.Run, result *verdict.Result, savedAt string) resu
 	out.NotTested = append([]verdict.Reason{}, out.NotTested...)
 	if run.Kind == record.KindMeasure && len(run.Trials) > 0 {
 		trial := run.Trials[0]
-		out.measureJSON = &measureJSON{trial, trial.Loss.Share(), run.LinkAllows(trial.Transfer)}
+		out.measureJSON = &measureJSON{trial, trial.Counted().Share(), run.LinkAllows(trial.Transfer)}
 	}
 	if sweep := run.Options.Sweep; sweep != nil {
 		out.sweepJSON = &sweepJSON{sweep.Setting, []verdict.Point{}}

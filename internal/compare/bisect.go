@@ -24,7 +24,7 @@ func (m Metric) Of(t record.Transfer) (float64, bool) {
 	if m == ByGoodput {
 		return float64(t.Goodput), true
 	}
-	if share := t.Loss.Share(); share != nil {
+	if share := t.Counted().Share(); share != nil {
 		return *share, true
 	}
 	return 0, false
@@ -80,7 +80,7 @@ func NewReferences(good, bad *record.Run) (References, error) {
 	}
 	if alike != nil {
 		problem = fmt.Errorf("the references do not differ clearly in goodput or loss (%s); "+
-			"check that the bad one shows the fault, or measure both for longer", strings.Join(alike, "; "))
+			"check that the bad one shows the fault, or measure both for longer with --time", strings.Join(alike, "; "))
 	}
 	return References{}, problem
 }

@@ -115,6 +115,8 @@ func standsOut(row Row, rows []Row, inputs []Input) string {
 	// Of two middle runs the better one is the norm, so that a slow half is named.
 	slices.SortFunc(kin, func(a, b Row) int { return cmp.Compare(a.Goodput.Mean, b.Goodput.Mean) })
 	usual := kin[len(kin)/2].Sample
+	// The median of many runs is known better than any one of them.
+	usual.Goodput = within(usual.Goodput.Mean, usual.Goodput.Margin()/math.Sqrt(float64(len(kin))))
 	change := row.against(usual)
 	if change.Goodput != Unclear && math.Abs(change.Difference.Mean) > oddBy*usual.Goodput.Mean {
 		return fmt.Sprintf("at %v, where %v is usual", record.Rate(row.Goodput.Mean), record.Rate(usual.Goodput.Mean))

@@ -61,7 +61,7 @@ func summarise(trials []record.Trial) Sample {
 		for batch := range slices.Chunk(t.Slices, max(len(t.Slices)/batches, 1)) {
 			parts = append(parts, stats.Mean(batch).Mean)
 		}
-		if share := t.Loss.Share(); share != nil {
+		if share := t.Counted().Share(); share != nil {
 			shares = append(shares, *share)
 		}
 	}

@@ -21,6 +21,8 @@ func (c Change) Speed() string {
 		return "faster"
 	case c.Share.Mean >= 1:
 		return fmt.Sprintf("%.1f times as fast", 1+c.Share.Mean)
+	case c.Share.Mean < -0.99:
+		return "over 99% slower"
 	case c.Goodput == Better:
 		return record.Percent(c.Share.Mean) + " faster"
 	}

@@ -42,8 +42,8 @@ func inert(cell string) string {
 // columns gives each column's name and value. What is not known is empty.
 func (s subject) columns(i int, t record.Trial) [][2]string {
 	var sentBytes, resentBytes, resentShare, busiest string
-	if share := t.Loss.Share(); share != nil {
-		sentBytes, resentBytes = strconv.FormatInt(int64(t.Loss.Sent), 10), strconv.FormatInt(int64(t.Loss.Retransmitted), 10)
+	if share := t.Counted().Share(); share != nil {
+		sentBytes, resentBytes = strconv.FormatInt(int64(t.Counted().Sent), 10), strconv.FormatInt(int64(t.Counted().Retransmitted), 10)
 		resentShare = strconv.FormatFloat(*share, 'f', 6, 64)
 	}
 	if t.Around != nil {

@@ -244,7 +244,7 @@ func (t *terminal) measurement() {
 		t.item("Goodput", goodput)
 		t.item("Traffic", join(", ", string(trial.Load.Direction), count(max(trial.Load.Streams, 1), "stream"),
 			when(trial.Load.ZeroCopy, "zero-copy"), join(" in ", ifSet("%v", trial.Delivered), duration(trial.Measured))))
-		t.item("Loss", cmp.Or(ifSet("%s of the bytes sent were retransmitted", share(trial.Loss.Share())), "not known: the sender did not say"))
+		t.item("Loss", cmp.Or(ifSet("%s of the bytes sent were retransmitted", share(trial.Counted().Share())), "not known: the sender did not say"))
 		t.item("TCP", join(", ", ifSet("MSS %d", trial.MSS), trial.Congestion, ifSet("cwnd %d", trial.Cwnd)))
 		t.item("Round trip", join(", ", ifSet("%s under load", duration(trial.RTT)), ifSet("%s at best", duration(trial.MinRTT))))
 		t.item("Note", when(trial.Outcome == record.Stalled, "The transfer stalled."),

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/nicsleuth/nicsleuth/internal/compare"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/report/layout"
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
@@ -118,4 +120,17 @@ func TestSweepView(t *testing.T) {
 	run, result := load(t, "sweep")
 	run.Refusals = []record.Refusal{{Probe: record.Probe{Point: "9000"}, Why: "too large"}, {Probe: record.Probe{Point: "9000"}, Why: "too large"}}
 	holds(t, Text(run, result, Options{}), `1076 █+[▓░ ]*│ \d+ ±\S+ 0\.0\d?% (\d+ x )?1024 B peak`, `Refused 9000: too large`, `│ the link allows`)
+}
+
+func TestSweepsOverlay(t *testing.T) {
+	run, result := load(t, "sweep")
+	faster, fasterResult := load(t, "sweep")
+	for i := range faster.Trials {
+		faster.Trials[i].Goodput *= 1.2
+	}
+	fasterResult.Curves[0].Points = fasterResult.Curves[0].Points[1:]
+	compared := compare.Runs([]compare.Input{{Name: "before", Run: run, Result: result}, {Name: "after", Run: faster, Result: fasterResult}})
+	values := len(fasterResult.Curves[0].Points)
+	holds(t, compareText(compared, Options{}), fmt.Sprintf(`Against before, after is faster at %d of %[1]d values of mtu`, values), `1076 \d+ ±\S+ peak \d+ ±\S+ peak`)
+	holds(t, compareSVG(compared, Options{}), `<g class="s0">.*<g class="s1">`, `>before<.*>after<`, `halo">564<`, `class="ceiling"`)
 }
