@@ -64,7 +64,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	bind := strings.Trim(f.bind, "[]")
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	server := &serve.Server{Limits: serve.DefaultLimits, Report: a.printServed}
+	server := &serve.Server{Limits: serve.DefaultLimits, Report: a.servedLog(ctx)}
 	// The web port opens first, so that whoever finds iperf3's open can use both.
 	var web net.Listener
 	if f.http != "" {
@@ -131,10 +131,31 @@ func serveListen(ctx context.Context, host, port, flag string) (net.Listener, er
 	return nil, usagef("%w; name an address of this machine, or none", err)
 }
 
-// printServed writes one line for a transfer. Serving goes on if nobody reads it.
+// servedLog prints transfers until ctx ends. If nobody reads them, it drops
+// lines rather than hold up the clients.
+func (a *app) servedLog(ctx context.Context) func(serve.Transfer) {
+	lines := make(chan serve.Transfer, 1024)
+	go func() {
+		for {
+			select {
+			case t := <-lines:
+				a.printServed(t)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func(t serve.Transfer) {
+		select {
+		case lines <- t:
+		default:
+		}
+	}
+}
+
 func (a *app) printServed(t serve.Transfer) {
 	if a.json {
-		_ = json.NewEncoder(a.Out).Encode(t)
+		_ = json.NewEncoder(a.Out).Encode(t) // serving matters more than its log
 		return
 	}
 	fmt.Fprintf(a.Out, "%s %s: received %v, sent %v in %.2f s\n", t.Protocol, t.Client, t.Received, t.Sent, t.Seconds)

@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"fmt"
 	"net"
 	"time"
 
@@ -107,6 +108,9 @@ func (m *meter) transfer(begin reading) record.Transfer {
 		t.Outcome, t.Remark = record.Cut, "The data limit ended the transfer."
 	case !m.over() && m.stalled(begin):
 		t.Outcome = record.Stalled
+		if m.Load.Bytes > 0 {
+			t.Remark = fmt.Sprintf("Gave up after %v of %v.", t.Delivered, m.Load.Bytes)
+		}
 	}
 	return t
 }

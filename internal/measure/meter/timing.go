@@ -53,6 +53,9 @@ type progress struct {
 	now    reading
 	// rampedAt is when a sender in slow start last raised its window.
 	rampedAt time.Duration
+	// overflowRTT is the round trip of the full queue, if slow start ended by
+	// overflowing one, and recoveredAt is when the sender was last making up for a loss.
+	overflowRTT, recoveredAt time.Duration
 	// timedOutAt is when nothing had last arrived for as long as a retransmission timeout.
 	timedOutAt time.Duration
 }
@@ -61,6 +64,13 @@ func (p *progress) add(r reading) {
 	r.arrived = max(r.arrived, p.now.arrived) // a receiver may take back a SACK
 	if r.slowStart && r.cwnd > p.now.cwnd || p.now.slowStart && !r.slowStart {
 		p.rampedAt = r.at
+	}
+	if r.recovering {
+		queued := r.rtt >= r.minRTT*5/4+2*time.Millisecond && r.arrived >= record.Bytes(enoughSegments*r.mss)
+		if queued && (p.now.slowStart || p.overflowRTT > 0) {
+			p.overflowRTT = max(p.overflowRTT, r.rtt)
+		}
+		p.recoveredAt = r.at
 	}
 	p.now = r
 	p.trace.add(r.point)
@@ -87,7 +97,7 @@ func (p *progress) warm() bool {
 	now := p.now
 	// Doubling from ten segments fills a gigabit path of 100 ms in ten round
 	// trips, but cubic often leaves slow start early and then climbs slowly.
-	longest := min(max(3*shortestWarmup, 40*now.minRTT), LongestWarmup)
+	longest := min(max(3*shortestWarmup, 40*now.minRTT, min(12*p.overflowRTT, time.Second)), LongestWarmup)
 	if now.at >= longest || p.idle() >= max(2*shortestWarmup, 4*now.minRTT) {
 		return true
 	}
@@ -96,9 +106,9 @@ func (p *progress) warm() bool {
 	if now.at < max(shortest, 2*span) {
 		return false
 	}
-	// The overshoot of slow start is retransmitted within a few round trips of
-	// its end, and is no fault of the link.
-	if since := now.at - p.rampedAt; p.rampedAt > 0 && (since < now.rtt || now.recovering && since < 4*now.rtt) {
+	// The overshoot of slow start is no fault of the link. Its loss shows a round
+	// trip later, and comes again while half the window still overfills the queue.
+	if p.rampedAt > 0 && now.at-p.rampedAt < now.rtt || now.at-p.recoveredAt < p.overflowRTT*3/2 {
 		return false
 	}
 	end := p.trace.last().at
@@ -113,7 +123,7 @@ func (p *progress) enough(begin reading) bool {
 	case p.load.Time > 0:
 		return length >= p.load.Time.Duration()
 	case p.load.Bytes > 0:
-		return p.idle() >= max(giveUp, p.stallTime(0))
+		return p.idle() >= max(giveUp, p.stallTime(0)) || p.hopeless()
 	}
 	// Eight round trips are one whole cycle of BBR's gains.
 	shortest := min(max(p.sparing(shortestWindow), 8*now.minRTT), 3*time.Second)
@@ -135,6 +145,17 @@ func (p *progress) enough(begin reading) bool {
 		return false
 	}
 	return length >= 2*shortest || p.thrift > 0 && now.arrived >= p.thrift || steady(p.trace.slices(begin.at, p.trace.last().at, 4))
+}
+
+// hopeless reports whether loss has slowed a transfer of a set size so much
+// that nobody would wait for its end. One that is merely slow goes on.
+func (p *progress) hopeless() bool {
+	now := p.now
+	if p.load.Bytes == 0 || now.at < 2*giveUp || now.arrived == 0 {
+		return false
+	}
+	left := now.at.Seconds() * float64(p.load.Bytes-now.arrived) / float64(now.arrived)
+	return left > 60 && now.loss.Retransmitted > now.loss.Sent/10
 }
 
 // steady reports whether the mean of some rates is known to within about 2%.
@@ -163,7 +184,7 @@ func (p *progress) stallTime(window time.Duration) time.Duration {
 func (p *progress) stalled(begin reading) bool {
 	now := p.now
 	span := p.stallTime(now.at - begin.at)
-	if p.idle() >= span || now.arrived == 0 {
+	if p.idle() >= span || now.arrived == 0 || p.hopeless() {
 		return true
 	}
 	lately := float64(now.arrived) - p.trace.by(now.at-span)

@@ -76,6 +76,21 @@ func TestTrialsFindTheRateAndFitThePath(t *testing.T) {
 	}
 }
 
+func TestWarmupOutlastsAnOverflowingQueue(t *testing.T) {
+	steady := ramp(376*record.Mbit, 15*ms, 2*mss)
+	var p progress
+	// Reno, as seen behind a queue of 50 ms: slow start runs on, and two rounds of loss follow.
+	begin, _ := simulate(&p, func(at time.Duration) reading {
+		r := steady(at)
+		r.cwnd, r.slowStart, r.rtt = int(min(at, 230*ms)/ms), at < 230*ms, min(max(15*ms, at-100*ms), 65*ms)
+		r.recovering = !r.slowStart && at < 330*ms || at > 400*ms && at < 500*ms
+		return r
+	})
+	if begin.at < 500*ms || begin.at > 700*ms {
+		t.Errorf("the window opened at %v", begin.at)
+	}
+}
+
 func TestADataLimitShortensFastTrials(t *testing.T) {
 	p := progress{thrift: 15e6}
 	if _, got := simulate(&p, ramp(2354*record.Mbit, ms/5, 45*mss)); p.now.arrived > 17e6 || math.Abs(float64(got)/2354e6-1) > 0.01 {
@@ -115,6 +130,16 @@ func TestStalls(t *testing.T) {
 		// A stall has to outlast the first retransmission timeout, or it would show no loss.
 		if p.stalled(begin) != c.stalled || p.now.at > lanTrial+longestStep || c.stalled && p.now.at < 250*ms {
 			t.Errorf("%s: stalled %v at %v", name, p.stalled(begin), p.now.at)
+		}
+	}
+}
+
+func TestASetSizeIsGivenUpOnlyIfLossMakesItCrawl(t *testing.T) {
+	for lost, want := range map[record.Bytes]bool{0: false, 300e3: true} {
+		p := progress{load: record.Load{Bytes: 100e6}, trace: newTrace()}
+		p.add(reading{point: point{10 * time.Second, 1e6}, loss: record.Loss{Sent: 1e6 + lost, Retransmitted: lost}, mss: mss})
+		if p.enough(reading{}) != want || p.stalled(reading{}) != want {
+			t.Errorf("with %v lost: ends %v, stalled %v", lost, p.enough(reading{}), p.stalled(reading{}))
 		}
 	}
 }

@@ -141,7 +141,7 @@ func (w *web) measure(ctx context.Context, t *trial) (record.Transfer, error) {
 			err = answer.advice()
 		}
 		if err != nil {
-			return record.Transfer{}, fmt.Errorf("%s answered %v: %w", displayName(target.url), answer, err)
+			return record.Transfer{}, fmt.Errorf("%s answered %s: %w", displayName(target.url), answer.Error(), err)
 		}
 		if err := cmp.Or(t.spentAll(), sleep(ctx, wait)); err != nil {
 			return record.Transfer{}, err

@@ -100,7 +100,7 @@ func (x *exchange) answer() (*http.Response, error) {
 		if start, _ := x.in.Peek(1); len(start) == 1 && start[0] != 'H' { // an error shows again below
 			return nil, errNotHTTP
 		}
-		r, err := http.ReadResponse(x.in, nil) //nolint:bodyclose // Close would read all of it; the connection is reset instead
+		r, err := http.ReadResponse(x.in, nil) // its body is never closed, which would read all of it
 		switch {
 		case err != nil:
 			return nil, cmp.Or(x.source.err, errNotHTTP)

@@ -40,7 +40,7 @@ func stockIperf3(t *testing.T) string {
 	lines := bufio.NewScanner(out)
 	lines.Scan() // its banner follows its listen
 	go func() {
-		for lines.Scan() { //nolint:revive // keeps the pipe from filling
+		for lines.Scan() { // keeps the pipe from filling
 		}
 	}()
 	return "127.0.0.1:" + port

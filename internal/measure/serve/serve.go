@@ -38,12 +38,11 @@ type Transfer struct {
 // Server serves any number of listeners.
 type Server struct {
 	Limits Limits
-	// Report, if set, is told of each transfer, one at a time.
+	// Report, if set, is told of each transfer, from any goroutine. It must not block.
 	Report func(Transfer)
 
-	reporting sync.Mutex
-	mu        sync.Mutex
-	tests     map[iperf.Cookie]*test
+	mu    sync.Mutex
+	tests map[iperf.Cookie]*test
 }
 
 // Listen opens a plain TCP listener. With no host in the address, it takes
@@ -57,8 +56,6 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 
 func (s *Server) report(t Transfer) {
 	if s.Report != nil {
-		s.reporting.Lock()
-		defer s.reporting.Unlock()
 		s.Report(t)
 	}
 }
