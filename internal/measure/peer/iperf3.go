@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/netip"
 	"net/url"
 	"time"
@@ -75,7 +74,7 @@ func (p *iperf3) measure(ctx context.Context, t *trial) (record.Transfer, error)
 // start brings a test to the point where payload flows. iperf3 closes and
 // reopens its listener after each test, and serves one client at a time, so
 // being turned away means nothing until it has gone on for a while.
-func (p *iperf3) start(ctx context.Context, t *trial, to netip.AddrPort) (*net.TCPConn, error) {
+func (p *iperf3) start(ctx context.Context, t *trial, to netip.AddrPort) (*controlConn, error) {
 	began := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		control, retryFor, err := p.attempt(ctx, t, to, pause)
@@ -93,7 +92,7 @@ func (p *iperf3) start(ctx context.Context, t *trial, to netip.AddrPort) (*net.T
 }
 
 // attempt sets a test up once. With an error, it says for how long that kind is worth retrying.
-func (p *iperf3) attempt(ctx context.Context, t *trial, to netip.AddrPort, pause time.Duration) (control *net.TCPConn, retryFor time.Duration, err error) {
+func (p *iperf3) attempt(ctx context.Context, t *trial, to netip.AddrPort, pause time.Duration) (control *controlConn, retryFor time.Duration, err error) {
 	known := p.greeting > 0
 	within, raceTime, busyTime := patience, 400*time.Millisecond, patience
 	if known {
@@ -149,7 +148,7 @@ func (p *iperf3) attempt(ctx context.Context, t *trial, to netip.AddrPort, pause
 	return nil, 0, unreachable(err, to, startIperf3)
 }
 
-func (p *iperf3) negotiate(ctx context.Context, t *trial, control *net.TCPConn, cookie iperf.Cookie, to netip.AddrPort) error {
+func (p *iperf3) negotiate(ctx context.Context, t *trial, control *controlConn, cookie iperf.Cookie, to netip.AddrPort) error {
 	allow(control, patience)
 	if err := iperf.WriteJSON(control, p.params(t)); err != nil {
 		return err

@@ -3,7 +3,6 @@ package peer
 import (
 	"io"
 	"math"
-	"net"
 	"time"
 
 	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
@@ -14,7 +13,7 @@ import (
 
 // finish ends a test and adds what only the server knows. The measurement
 // stands whatever happens here.
-func (p *iperf3) finish(t *trial, control *net.TCPConn, answer <-chan error, result *measured) {
+func (p *iperf3) finish(t *trial, control *controlConn, answer <-chan error, result *measured) {
 	// A sender learns only the peer's CPU use, which is not worth a retransmission
 	// timeout. A receiver learns its loss, which is.
 	wait := result.briefly()

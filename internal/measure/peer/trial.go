@@ -56,13 +56,23 @@ func (t *trial) dial(ctx context.Context, to netip.AddrPort, tuning sock.Tuning,
 	return conn, nil
 }
 
-// dialControl opens a connection for a protocol's own messages.
-func (t *trial) dialControl(ctx context.Context, to netip.AddrPort, within time.Duration) (*net.TCPConn, error) {
+// controlConn carries a protocol's own messages.
+type controlConn struct{ *net.TCPConn }
+
+// Read acknowledges at once. Older servers leave Nagle's algorithm on, so each
+// second write of theirs would wait 40 ms for a delayed ACK.
+func (c *controlConn) Read(p []byte) (int, error) {
+	defer sock.AckNow(c.TCPConn)
+	return c.TCPConn.Read(p)
+}
+
+func (t *trial) dialControl(ctx context.Context, to netip.AddrPort, within time.Duration) (*controlConn, error) {
 	conn, err := t.dial(ctx, to, sock.Tuning{MaxSeg: smallSegment}, within)
-	if err == nil {
-		t.control = append(t.control, conn)
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	t.control = append(t.control, conn)
+	return &controlConn{conn}, nil
 }
 
 // dialData opens a connection for payload, tuned as the load asks.

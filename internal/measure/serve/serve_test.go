@@ -163,6 +163,28 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+// A stock client may be blocked on its stream when the test ends, and would never ask for the results.
+func TestSendingStreamsEndWithTheTest(t *testing.T) {
+	limits := serve.DefaultLimits
+	limits.Step = time.Hour
+	address, _ := start(t, limits)
+	shared := cookie()
+	control := dial(t, address, shared+message(`{"reverse":true}`))
+	if _, err := io.ReadFull(control, make([]byte, 2)); err != nil {
+		t.Fatal(err)
+	}
+	data := dial(t, address, shared)
+	if _, err := io.ReadFull(data, make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	if err := iperf.TestEnd.Write(control); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := io.Copy(io.Discard, data); err != nil {
+		t.Errorf("the stream did not end in good order: %v", err)
+	}
+}
+
 func TestBusyBeyondItsTests(t *testing.T) {
 	limits := serve.DefaultLimits
 	limits.Tests, limits.Step = 1, time.Hour

@@ -66,7 +66,11 @@ func (t *test) run() error {
 	t.user, t.system = sock.CPUTime()
 	t.user, t.system = t.user-user, t.system-system
 	for _, s := range t.streams {
-		_ = s.conn.SetWriteDeadline(time.Now()) // stops a sender, unless it is closed already
+		if s.sending {
+			// This stops the sender. It also frees a client that is waiting for the
+			// rest of a block, as 3.12 does before it looks at the control connection.
+			_ = s.conn.CloseWrite() // fails only if the client has gone
+		}
 	}
 	return err
 }

@@ -75,6 +75,13 @@ func Reset(conn *net.TCPConn) {
 	conn.Close()
 }
 
+// AckNow sends any acknowledgement that the kernel is holding back.
+func AckNow(conn *net.TCPConn) {
+	_ = control(conn, func(fd int) error { // it only saves time
+		return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1)
+	})
+}
+
 // CPUTime is the user and system time that this process has used.
 func CPUTime() (user, system time.Duration) {
 	var usage unix.Rusage
