@@ -15,13 +15,12 @@ const saturated = 0.85
 // bufferEnd names the end whose socket buffer seems to hold a lane back, if any.
 func (q *inquiry) bufferEnd(l *lane) verdict.End {
 	s, t := l.now, l.now.first()
-	// A connection that fills its buffer behind a bottleneck's queue is not held back by it.
-	queueing := s.rtt() > 1.5*s.minRTT()+0.002
 	inFlight := record.Bytes(float64(s.rate()) / 8 * float64(max(s.rtt(), s.minRTT())))
 	// Up to this size a buffer limits even a LAN, as it cannot ride out scheduling delays.
 	const small = 192 << 10
+	// A connection that fills its buffer behind a bottleneck's queue is not held back by it.
 	tight := func(size record.Bytes, used float64) bool {
-		return size > 0 && (size <= small || !queueing && float64(inFlight) >= used*float64(size))
+		return size > 0 && (size <= small || !s.queueing() && float64(inFlight) >= used*float64(size))
 	}
 	switch {
 	case !l.sending():
@@ -74,7 +73,8 @@ func (q *inquiry) busyEnd(s sample) verdict.End {
 		return new(*t.OwnCPU + t.Around.Waited)
 	})
 	switch {
-	case own >= saturated, s.around(func(a *record.Around) float64 { return a.Interrupts }) >= saturated:
+	// A sender that keeps the qdisc backed up is keeping up, however long it waits for a core.
+	case own >= saturated && backlog(s) < 0.5, s.around(func(a *record.Around) float64 { return a.Interrupts }) >= saturated:
 		return verdict.LocalEnd
 	// A peer's figure spans the whole test, with its idle start and end.
 	case s.median(func(t trial) *float64 { return t.PeerCPU }) >= saturated-0.1:
@@ -86,27 +86,28 @@ func (q *inquiry) busyEnd(s sample) verdict.End {
 }
 
 func (q *inquiry) processor(l *lane) bool {
-	end := q.busyEnd(l.now)
-	f := verdict.Finding{Cause: verdict.CPU}
-	switch {
-	case end != verdict.PeerEnd && l.sending() && l.now.median(func(t trial) *float64 { return t.WindowLimited }) >= 0.5 && backlog(l.now) < 0.5:
-		end, f.Summary = verdict.PeerEnd, "The peer's window is closed most of the time, so it reads too slowly."
+	switch end := q.busyEnd(l.now); {
+	case backlog(l.now) >= 0.5:
+		return false // the NIC is the one that does not keep up, so it is examined first
 	case end == verdict.PeerEnd:
-		f.Summary = "The peer's test program uses a whole core."
+		return q.blameProcessor(l, end, "The peer's test program uses a whole core.")
 	case end == verdict.LocalEnd:
-		f.Summary = "This host has no processor time to spare for it."
-	case l.sending() && l.now.median(func(t trial) *float64 { return t.Starved }) >= 0.5:
-		end, f.Summary = verdict.LocalEnd, "This host does not get round to filling the socket."
-	default:
-		q.ruleOut(verdict.CPU, "Neither end's processor is saturated.")
-		return false
+		return q.blameProcessor(l, end, "This host has no processor time to spare for it.")
+	case l.now.median(func(t trial) *float64 { return t.WindowLimited }) >= 0.5 && !q.widerIsFaster(l) && !l.now.queueing():
+		return q.blameProcessor(l, verdict.PeerEnd, "The peer's window is closed most of the time, so it reads too slowly.")
 	}
-	f.Headline = "This host's CPU is the limit, not the NIC."
-	f.Advice = "Stop other work, keep the NIC's interrupt and the program on different cores, and keep offloads on where they work."
+	return false
+}
+
+func (q *inquiry) blameProcessor(l *lane, end verdict.End, why string) bool {
+	f := verdict.Finding{
+		Cause: verdict.CPU, Headline: "This host's CPU is the limit, not the NIC.", Summary: why,
+		Details: verdict.Details{End: end, Limit: l.now.mean()},
+		Advice:  "Stop other work, keep the NIC's interrupt and the program on different cores, and keep offloads on where they work.",
+	}
 	if end == verdict.PeerEnd {
 		f.Headline, f.Advice = "The peer's CPU is the limit, not the NIC.", "Use a faster or less busy peer."
 	}
-	f.Details = verdict.Details{End: end, Limit: l.now.mean()}
 	// Less work for each byte, spread over more cores, shows what the NIC itself can do.
 	c := l.condition
 	c.load.Streams, c.load.ZeroCopy = 4, true

@@ -175,7 +175,7 @@ func (q *inquiry) investigate(l *lane) {
 	var remedies []*verdict.Remedy
 	for range maxCures {
 		symptom := q.symptom(l.now)
-		if q.waiting() || symptom == sound || symptom == unjudged && remedies != nil {
+		if q.waiting() || symptom == sound || remedies != nil && (symptom == unjudged || symptom == slow && q.reached(l) >= 2) {
 			break
 		}
 		// On a long path the time is better spent on the usual suspect.

@@ -22,7 +22,7 @@ func (q *inquiry) locateLoss(l *lane, c *cure, f *verdict.Finding) {
 	p := l.probe(stepCapture)
 	p.Capture = true
 	var seen record.Segments
-	for n := 1; n <= maxCaptures && seen.Damaged < enoughDamaged; n++ {
+	for n := 1; n <= maxCaptures && seen.Damaged < enoughDamaged && (seen.Whole < leastDamaged || seen.Whole < seen.Damaged); n++ {
 		s := q.ask(p, n)
 		if len(s) < n || s[n-1].Segments == nil {
 			return

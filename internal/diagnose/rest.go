@@ -42,10 +42,12 @@ func (q *inquiry) explainRest(l *lane) {
 	}
 	for _, explain := range explanations {
 		if explain(q, l) {
-			return
+			break
 		}
 	}
-	q.leaveOpen("%s No experiment showed why.", q.describe(l))
+	if q.symptom(l.now) == slow && !l.now.stalled() && q.busyEnd(l.now) == "" {
+		q.ruleOut(verdict.CPU, "Neither end's test program is short of processor time.")
+	}
 }
 
 // describe states a lane's symptom in a sentence.
@@ -122,8 +124,7 @@ func (q *inquiry) pathLoss(l *lane) bool {
 // nothingToExplain ends the search where the only symptom was congestion, or
 // where later trials under the same settings reached the expected rate.
 func (q *inquiry) nothingToExplain(l *lane) bool {
-	all, ceiling := q.under(l.condition), q.ceiling(l.now)
-	reached := all.count(func(t trial) bool { return t.Goodput >= fullRate*ceiling })
+	all, reached := q.under(l.condition), q.reached(l)
 	switch {
 	case l.now.stalled():
 		q.leaveOpen("%s No experiment showed why.", q.describe(l))
@@ -137,6 +138,12 @@ func (q *inquiry) nothingToExplain(l *lane) bool {
 		return false
 	}
 	return true
+}
+
+// reached counts the trials under a lane's condition, from any step, that reached its ceiling.
+func (q *inquiry) reached(l *lane) int {
+	ceiling := q.ceiling(l.now)
+	return q.under(l.condition).count(func(t trial) bool { return t.Goodput >= fullRate*ceiling })
 }
 
 // competition gives up where other traffic on the NIC accounts for much of what is missing.
@@ -239,7 +246,10 @@ func (q *inquiry) bottleneck(l *lane) bool {
 func (q *inquiry) transmitLimit(l *lane, pushed sample) bool {
 	cores := l.now.around(func(a *record.Around) float64 { return a.AllCores })
 	// A virtual NIC drains its queue with the same processors that fill it.
-	if cores >= 0.8 || l.now.around(func(a *record.Around) float64 { return a.Stolen }) >= 0.2 {
+	if q.busyEnd(l.now) != "" {
+		return q.blameProcessor(l, verdict.LocalEnd, "This host has no processor time to spare for it.")
+	}
+	if l.now.around(func(a *record.Around) float64 { return a.BusiestCore }) >= 0.93 || l.now.around(func(a *record.Around) float64 { return a.Stolen }) >= 0.2 {
 		q.leaveOpen("%s Packets queue up at the NIC, but the host is too busy to blame it; run again when the host is idle.", q.describe(l))
 		return true
 	}

@@ -81,6 +81,9 @@ func (s sample) rtt() record.Seconds {
 	return stats.Median(each(s, func(t trial) record.Seconds { return t.RTT }))
 }
 
+// queueing reports whether load has stretched the round trip, as a bottleneck's queue does.
+func (s sample) queueing() bool { return s.rtt() > 1.5*s.minRTT()+0.002 }
+
 // far reports whether the round trip makes trials dear.
 func (s sample) far() bool { return s.minRTT() > 0.008 }
 

@@ -1,0 +1,147 @@
+package bench
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// accuracyCase is one link to diagnose.
+type accuracyCase struct {
+	Name   string
+	Kind   string
+	Faulty bool // the NIC or its link is at fault
+	// Planted holds the causes that may come first.
+	Planted []verdict.Cause
+	Keys    []string
+	Hogs    int // busy loops beside the run
+}
+
+// draw is a case being drawn.
+type draw struct {
+	*rand.Rand
+	accuracyCase
+	megabits float64
+}
+
+func pick[T any](d *draw, from ...T) T { return from[d.IntN(len(from))] }
+
+// between draws evenly on a logarithmic scale, so that mild faults are as common as severe ones.
+func (d *draw) between(low, high float64) float64 { return low * math.Pow(high/low, d.Float64()) }
+
+func (d *draw) set(key string, value any) {
+	d.Keys = slices.DeleteFunc(d.Keys, func(k string) bool { return strings.HasPrefix(k, key+"=") })
+	d.Keys = append(d.Keys, fmt.Sprint(key, "=", value))
+}
+
+func (d *draw) share(key string, low, high float64) {
+	d.set(key, fmt.Sprintf("%.1f%%", d.between(low, high)))
+}
+
+func (d *draw) rate(key string, low, high float64) {
+	d.set(key, fmt.Sprintf("%.0fM", d.megabits*d.between(low, high)))
+}
+
+func (d *draw) speed(megabits float64) {
+	d.megabits = megabits
+	d.set("speed", map[float64]string{100: "100M", 1000: "1G", 2500: "2.5G", 10000: "10G"}[megabits])
+}
+
+// kind is one way for a link to be. Each severity starts where the link falls
+// under diagnose's own bar, 95% of line rate or 1% loss.
+type kind struct {
+	name  string
+	cause verdict.Cause
+	plant func(*draw)
+}
+
+var faultKinds = []kind{
+	{"tso-loss", verdict.TSO, func(d *draw) {
+		at := pick(d, "first", "last", "any", "whole-packet", "each")
+		d.set("tso-loss-at", at)
+		if at == "whole-packet" || at == "each" {
+			d.share("tso-loss", 3, 50)
+		} else {
+			d.share("tso-loss", 60, 100) // of packets, each of which loses one segment in up to 44
+		}
+	}},
+	{"tso-slow", verdict.TSO, func(d *draw) { d.share("tso-slow", 8, 60) }},
+	{"gso-size", verdict.GSOSize, func(d *draw) {
+		d.speed(max(d.megabits, 1000)) // slower links build small packets anyway
+		d.set("tso-loss-at", "whole-packet")
+		d.set("tso-loss-above", 2+d.IntN(20))
+		d.share("tso-loss", 30, 100)
+	}},
+	{"tx-checksum", verdict.TxChecksum, func(d *draw) { d.share("bad-checksum", 2, 15) }},
+	{"scatter-gather", verdict.ScatterGather, func(d *draw) { d.share("sg-loss", 2, 20) }},
+	{"gro-loss", verdict.GRO, func(d *draw) { d.share("gro-loss", 2, 15) }},
+	{"gro-slow", verdict.GRO, func(d *draw) { d.share("gro-slow", 8, 70) }},
+	{"dma-burst", verdict.DMABurst, func(d *draw) { d.set("dma-burst", pick(d, 128, 256, 512, 1024)) }},
+	{"tx-slow", verdict.TxLimit, func(d *draw) { d.share("tx-slow", 8, 60) }},
+	{"link-speed", verdict.LinkSpeed, func(d *draw) { d.speed(pick(d, 100.0, 1000)); d.set("capable", "2.5G") }},
+	{"duplex", verdict.Duplex, func(d *draw) { d.speed(100); d.set("duplex", "half") }},
+}
+
+var soundKinds = []kind{
+	{"clean", "", func(*draw) {}},
+	{"path-loss", verdict.PathLoss, func(d *draw) { d.share("path-loss", 1.5, 8) }},
+	{"path-limit", verdict.PathLimit, func(d *draw) { d.rate("path-rate", 0.1, 0.85) }},
+	{"shallow-queue", verdict.PathLimit, func(d *draw) {
+		d.rate("path-rate", 0.1, 0.7)
+		d.set("path-buffer", fmt.Sprintf("%.0fk", d.between(32, 256)))
+	}},
+	{"mtu", verdict.MTU, func(d *draw) { d.set("path-mtu", 1200+d.IntN(299)) }},
+	{"socket-buffer", verdict.SocketBuffer, func(d *draw) {
+		d.set("path-delay", pick(d, "10ms", "20ms"))
+		d.set(pick(d, "send-buffer", "receive-buffer", "peer-receive-buffer"), pick(d, "48k", "64k", "96k"))
+	}},
+	{"noisy-path", "", func(d *draw) { d.set("path-rate", fmt.Sprintf("%.0fM", d.megabits)); d.rate("path-traffic", 0.1, 0.45) }},
+	{"noisy-nic", "", func(d *draw) { d.rate("nic-traffic", 0.1, 0.45) }},
+	{"cpu-bound", verdict.CPU, func(d *draw) {
+		d.speed(10000)
+		d.set("path-delay", "0ms")
+		d.Hogs = 2 + d.IntN(4)
+	}},
+}
+
+// pairEvery is how often a faulty case has a second fault.
+const pairEvery = 7
+
+// drawCase depends only on its arguments, so that any subset can be run or resumed.
+func drawCase(seed uint64, faulty bool, n int) accuracyCase {
+	kinds, stream, name := soundKinds, uint64(n), "sound"
+	if faulty {
+		kinds, stream, name = faultKinds, stream+1<<32, "faulty"
+	}
+	d := &draw{Rand: rand.New(rand.NewPCG(seed, stream))}
+	d.Name, d.Faulty = fmt.Sprintf("%s-%d-%03d", name, seed, n), faulty
+	d.set("seed", 1+d.IntN(1e6))
+	d.speed(pick(d, 100.0, 1000, 1000, 2500))
+	d.set("path-delay", pick(d, "0ms", "0ms", "0ms", "0ms", "0ms", "1ms", "1ms", "3ms", "10ms", "25ms"))
+	d.set("congestion", pick(d, "cubic", "bbr"))
+	d.set("bridge", pick(d, "off", "off", "off", "on"))
+	if d.IntN(4) == 0 {
+		d.rate(pick(d, "path-traffic", "nic-traffic"), 0.01, 0.03)
+	}
+	planted := []kind{kinds[n%len(kinds)]}
+	if faulty && n%pairEvery == pairEvery-1 {
+		second := pick(d, faultKinds[0], faultKinds[3], faultKinds[5], faultKinds[7], soundKinds[1], soundKinds[2])
+		if second.cause != planted[0].cause {
+			planted = append(planted, second)
+		}
+	}
+	for _, k := range planted {
+		k.plant(d)
+		if d.Kind = k.name; k.cause != "" {
+			d.Planted = append(d.Planted, k.cause)
+		}
+	}
+	if len(planted) > 1 {
+		d.Kind = "two faults"
+	}
+	return d.accuracyCase
+}
