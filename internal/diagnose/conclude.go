@@ -19,7 +19,8 @@ func (q *inquiry) conclude() verdict.Result {
 		q.judgeMeasurements()
 	}
 	q.blameRestore()
-	r := verdict.Result{Findings: q.mergeFindings(), Notes: slices.Concat(q.notes, q.passive.Notes)}
+	seen := q.passive()
+	r := verdict.Result{Findings: q.mergeFindings(seen.Findings), Notes: slices.Concat(q.notes, seen.Notes)}
 	proven := func(reason verdict.Reason) bool {
 		return slices.ContainsFunc(r.Findings, func(f verdict.Finding) bool { return f.Cause == reason.Cause && f.Strength != verdict.Possible })
 	}
@@ -118,7 +119,7 @@ func (q *inquiry) blameRestore() {
 }
 
 // mergeFindings gives one finding for each cause and interface, strongest first.
-func (q *inquiry) mergeFindings() (merged []verdict.Finding) {
+func (q *inquiry) mergeFindings(seen []verdict.Finding) (merged []verdict.Finding) {
 	twin := func(f verdict.Finding) int {
 		return slices.IndexFunc(merged, func(m verdict.Finding) bool { return m.Cause == f.Cause && m.Interface == f.Interface })
 	}
@@ -138,7 +139,7 @@ func (q *inquiry) mergeFindings() (merged []verdict.Finding) {
 			m.Remedy = q.remedy(m.Remedy.Kind, m.Interface, m.Remedy.Settings.With(f.Remedy.Settings))
 		}
 	}
-	for _, f := range q.passive.Findings {
+	for _, f := range seen {
 		switch i := twin(f); {
 		case i >= 0:
 			merged[i].Known = cmp.Or(merged[i].Known, f.Known)

@@ -82,16 +82,22 @@ type effect struct {
 }
 
 func effectOnLoss(without, with sample) effect {
-	// A stall hides its losses, so it must never pass for a cure.
-	after := each(with, func(t trial) float64 {
-		if t.Outcome == record.Stalled {
-			return 1
-		}
-		return t.loss()
-	})
+	// A connection that has backed off may lose nothing in the measured window,
+	// while the warm-up may hold the overshoot of slow start. Either view counts.
+	p := 1.0
+	for _, view := range []func(trial) float64{trial.loss, trial.wholeLoss} {
+		// A stall hides its losses, so it must never pass for a cure.
+		after := each(with, func(t trial) float64 {
+			if t.Outcome == record.Stalled {
+				return 1
+			}
+			return view(t)
+		})
+		p = min(p, stats.Greater(after, each(without, view)))
+	}
 	before, left := without.loss(), with.loss()
 	return effect{
-		p:      stats.Greater(after, each(without, trial.loss)),
+		p:      p,
 		futile: left > 1.5*lossRatio*before,
 		large:  left <= lossRatio*before && before-left >= lossLimit/2,
 		huge:   left <= before/10,

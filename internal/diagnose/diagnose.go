@@ -8,7 +8,6 @@
 package diagnose
 
 import (
-	"github.com/nicsleuth/nicsleuth/internal/diagnose/passive"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
@@ -25,7 +24,7 @@ func Next(run *record.Run) (record.Probe, bool) {
 // Explain says what a run of any kind means.
 func Explain(run *record.Run) verdict.Result {
 	q := inquire(run)
-	result := q.passive
+	result := q.passive()
 	if run.Peer != nil && run.Kind != record.KindPaste {
 		result = q.conclude()
 	}
@@ -35,7 +34,7 @@ func Explain(run *record.Run) verdict.Result {
 }
 
 func inquire(run *record.Run) *inquiry {
-	q := &inquiry{run: run, passive: passive.Judge(run), peaks: map[record.Value]bool{}}
+	q := &inquiry{run: run, peaks: map[record.Value]bool{}}
 	switch {
 	case run.Kind == record.KindDiagnose && run.Peer != nil && run.Port() != nil:
 		q.diagnose()

@@ -7,14 +7,14 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/nicsleuth/nicsleuth/internal/diagnose/passive"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
 
 // inquiry is one walk through an investigation.
 type inquiry struct {
-	run     *record.Run
-	passive verdict.Result // what can be seen without trials
+	run *record.Run
 
 	// want is the first trial that the run lacks. Once it is set, every request
 	// comes back empty and every conclusion is dropped, as it would rest on nothing.
@@ -30,6 +30,9 @@ type inquiry struct {
 	cures []condition
 	peaks map[record.Value]bool
 }
+
+// passive is what can be seen without trials.
+func (q *inquiry) passive() verdict.Result { return passive.Judge(q.run) }
 
 func (q *inquiry) waiting() bool { return q.want != nil }
 

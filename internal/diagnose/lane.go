@@ -194,6 +194,9 @@ func (q *inquiry) investigate(l *lane) {
 	q.explainRest(l)
 
 	rest := q.findings[before:]
+	remedies = slices.DeleteFunc(remedies, func(r *verdict.Remedy) bool {
+		return !slices.ContainsFunc(q.findings, func(f *verdict.Finding) bool { return f.Remedy == r })
+	})
 	for _, r := range remedies {
 		switch {
 		case len(remedies) > 1, len(rest) > 0 && rest[0].Cause.InNIC():

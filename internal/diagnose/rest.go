@@ -89,7 +89,7 @@ func (q *inquiry) seenWithoutTrials(l *lane) bool {
 	if q.symptom(l.now) == lossy {
 		causes = []verdict.Cause{verdict.Cable, verdict.Duplex, verdict.RxRing}
 	}
-	return slices.ContainsFunc(q.passive.Findings, func(f verdict.Finding) bool {
+	return slices.ContainsFunc(q.passive().Findings, func(f verdict.Finding) bool {
 		return f.Strength != verdict.Possible && slices.Contains(causes, f.Cause) && !mentions(q.ruledOut, f.Cause) &&
 			(f.Cause != verdict.RxRing || !l.sending())
 	})

@@ -105,6 +105,8 @@ func (t trial) counted() *record.Loss {
 
 func (t trial) loss() float64 { return sample{t}.loss() }
 
+func (t trial) wholeLoss() float64 { return needed(t.WholeLoss) }
+
 // pooled adds up the trials' losses, or is nil if none reports any count.
 func (s sample) pooled() (sum *record.Loss) {
 	for _, t := range s {
@@ -119,8 +121,9 @@ func (s sample) pooled() (sum *record.Loss) {
 }
 
 // loss is the share of bytes that were sent again and needed to be.
-func (s sample) loss() float64 {
-	l := s.pooled()
+func (s sample) loss() float64 { return needed(s.pooled()) }
+
+func needed(l *record.Loss) float64 {
 	if l == nil || l.Sent <= 0 {
 		return 0
 	}

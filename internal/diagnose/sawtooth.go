@@ -2,12 +2,9 @@ package diagnose
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
-
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/setting"
@@ -49,24 +46,37 @@ func (s *saw) probe(step record.Step, payload int) record.Probe {
 	return p
 }
 
-// rate is the best of n trials with this payload, since noise only lowers a rate.
-func (s *saw) rate(payload, n int) record.Rate {
-	trials := s.q.ask(s.probe(stepSawtooth, payload), n+s.round)
+// glimpse measures a payload n times, and gives the rates from the fastest down.
+func (s *saw) glimpse(payload, n int) []record.Rate {
+	trials := s.q.ask(s.probe(stepSawtooth, payload), n)
 	s.looked = append(s.looked, trials...)
-	return slices.Max(append(each(trials, trial.pace), 0))
+	rates := each(trials, trial.pace)
+	slices.Sort(rates)
+	slices.Reverse(rates)
+	return append(rates, 0)
 }
 
-// drops reports whether the smaller payload is clearly the faster.
-func (s *saw) drops(smaller, larger int, by float64) bool {
-	return gain(s.rate(larger, 1), s.rate(smaller, 1)) > by && gain(s.rate(larger, 2), s.rate(smaller, 1)) > by
+// rate measures a payload until two trials agree. One misread trial would send
+// the search astray, and hiccups seldom agree with each other.
+func (s *saw) rate(payload int) record.Rate {
+	for n := 2 + s.round; ; n++ {
+		rates := s.glimpse(payload, n)
+		if len(rates) < 3 || gain(rates[1], rates[0]) <= leastDrop {
+			return rates[0]
+		}
+		if n >= 4+s.round {
+			return rates[1]
+		}
+	}
 }
 
 // edge closes in on the last payload before the cliff. The rate rises within
 // each tooth, so every size on the near side is faster than every size beyond.
 func (s *saw) edge(low, high int) int {
+	between := (s.rate(low) + s.rate(high)) / 2
 	for high-low > 1 && !s.q.waiting() {
-		mid, between := (low+high)/2, (s.rate(low, 1)+s.rate(high, 2))/2
-		if s.rate(mid, 1) > between || s.rate(mid, 2) > between {
+		// Noise only lowers a rate, so one fast trial settles it.
+		if mid := (low + high) / 2; s.round == 0 && s.glimpse(mid, 1)[0] > between || s.rate(mid) > between {
 			low = mid
 		} else {
 			high = mid
@@ -75,36 +85,30 @@ func (s *saw) edge(low, high int) int {
 	return low
 }
 
-// holds checks a cliff on fresh trials, and gives its height.
-func (s *saw) holds(payload int) (drop float64, ok bool) {
-	for n := 2; n <= cliffPairs+2; n++ {
+// holds checks a cliff on fresh trials, and gives the rates on its two sides.
+func (s *saw) holds(payload int) (peak, beyond record.Rate, ok bool) {
+	for n := 2; n <= maxPairs; n++ {
 		before, after := s.q.pair(s.probe(stepCliff, payload), s.probe(stepCliff, payload+1), n)
 		high, low := each(before, trial.pace), each(after, trial.pace)
 		s.looked = slices.Concat(s.looked, before, after)
-		if drop = gain(stats.Median(low), stats.Median(high)); drop < leastDrop {
+		peak, beyond = stats.Median(high), stats.Median(low)
+		if len(high) == 0 || gain(slices.Max(low), slices.Max(high)) < leastDrop && gain(beyond, peak) < leastDrop {
 			break
 		}
-		if n >= cliffPairs && stats.Greater(low, high) < 0.005 {
-			return drop, true
+		if n >= cliffPairs && gain(beyond, peak) >= leastDrop && stats.Greater(low, high) < 0.005 {
+			return peak, beyond, true
 		}
 	}
-	return 0, false
+	return 0, 0, false
 }
 
 // period finds the burst size, which divides the place of every cliff. The
 // smallest divisor with a cliff that far below the known one is it.
 func (s *saw) period(cliff int, drop float64) int {
 	for burst := minBurst; burst <= min(cliff/2, maxBurst); burst++ {
-		if cliff%burst != 0 {
-			continue
-		}
 		// Lower cliffs are at least as steep, so a third of the height parts them from noise.
-		at, n := cliff-burst, 2
-		height := func() float64 { return gain(s.rate(at+1, n), s.rate(at, n)) }
-		if h := math.Abs(height()); h > drop/6 && h < drop*2/3 {
-			n = 4
-		}
-		if height() > drop/3 {
+		if at := cliff - burst; cliff%burst == 0 && gain(s.rate(at+1), s.rate(at)) > drop/3 &&
+			gain(s.glimpse(at+1, 4)[0], s.rate(at)) > drop/4 {
 			return burst
 		}
 	}
@@ -123,16 +127,16 @@ func (q *inquiry) sawtooth(l *lane) bool {
 	// Whatever the burst, its last multiple lies in the upper half of the sizes.
 	for high, attempts := top, 0; high > top/2 && high > minBurst && attempts < cliffAttempts && !q.waiting(); {
 		low := high - stride
-		if !s.drops(low, high, leastDrop) {
+		if gain(s.rate(high), s.rate(low)) <= leastDrop {
 			high, s.round = low, 0
 			continue
 		}
 		cliff := s.edge(low, high)
-		if drop, ok := s.holds(cliff); ok {
-			return s.blame(cliff, drop)
+		if peak, beyond, ok := s.holds(cliff); ok {
+			return s.blame(cliff, peak, beyond)
 		}
 		attempts++
-		// One misread trial sends the search astray, so it is made once more with a trial more.
+		// The search is made once more, with a further trial of each size.
 		if s.round++; s.round > 1 {
 			high, s.round = low, 0
 		}
@@ -143,19 +147,14 @@ func (q *inquiry) sawtooth(l *lane) bool {
 	return false
 }
 
-func (s *saw) blame(cliff int, drop float64) bool {
+func (s *saw) blame(cliff int, peak, beyond record.Rate) bool {
+	drop := gain(beyond, peak)
 	q, burst := s.q, s.period(cliff, drop)
 	if burst > maxBurst {
 		q.note("Goodput drops by %s just above MTU %d, but not at regular steps as a DMA burst limit would make it.",
 			record.Percent(drop/(1+drop)), cliff+s.headers)
 		return false
 	}
-	// The cliff below fills out the curve, and gives the fit a second tooth.
-	if below := cliff - burst; below > 0 {
-		s.rate(below, 1)
-	}
-	s.rate(cliff-min(burst/2, 256), 1)
-
 	d := verdict.Details{Direction: record.Send, BurstBytes: burst, Limit: s.l.now.mean()}
 	var peaks []string
 	for payload := burst; payload <= s.mss; payload += burst {
@@ -174,7 +173,7 @@ func (s *saw) blame(cliff int, drop float64) bool {
 		Evidence: []string{fmt.Sprintf("The peaks are multiples of %d plus %d bytes of IP and TCP headers.", burst, s.headers)},
 		Advice:   "Only a driver that raises the burst limit can confirm and cure this; try a newer kernel, or report it.",
 	}
-	if perBurst, perByte, ok := s.fit(burst); ok {
+	if perBurst, perByte, ok := s.fit(cliff, burst, peak, beyond); ok {
 		d.BurstCost = perBurst
 		d.UnlimitedRate = min(record.Bytes(s.mss).Over(perBurst+perByte*record.Seconds(s.mss)), q.ceiling(s.l.now))
 		f.Evidence = append(f.Evidence, fmt.Sprintf("A fit gives %.2f µs for each burst and %.2f ns for each byte, which predicts %s with unlimited bursts.",
@@ -185,22 +184,21 @@ func (s *saw) blame(cliff int, drop float64) bool {
 	} else if register != nil {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The chip's TxConfig register sets bursts of %d bytes.", *register))
 	}
-	s.offerStopgap(&f, &d, cliff)
+	s.offerStopgap(&f, &d, cliff, peak)
 	f.Details, f.Trials = d, slices.Concat(s.l.now, s.looked).indexes()
 	q.find(f)
 	return true
 }
 
 // offerStopgap proposes the MTU of the last peak, if that is faster and can carry the traffic.
-func (s *saw) offerStopgap(f *verdict.Finding, d *verdict.Details, cliff int) {
+func (s *saw) offerStopgap(f *verdict.Finding, d *verdict.Details, cliff int, peak record.Rate) {
 	const ipv6Minimum = 1280
-	peak := s.q.ask(s.probe(stepCliff, cliff), cliffPairs)
 	mtu := cliff + s.headers
-	if gain(s.l.now.rate(), peak.rate()) < 0.02 || mtu < ipv6Minimum && s.l.now.first().Family == record.IPv6 {
+	if gain(s.l.now.rate(), peak) < 0.02 || mtu < ipv6Minimum && s.l.now.first().Family == record.IPv6 {
 		return
 	}
 	d.BestMTU = mtu
-	f.Advice += fmt.Sprintf(" Meanwhile MTU %d gives %s.", mtu, peak.mean())
+	f.Advice += fmt.Sprintf(" Meanwhile MTU %d gives %s.", mtu, peak)
 	if mtu < ipv6Minimum {
 		f.Advice += " An MTU that low turns IPv6 off on the interface."
 	}
@@ -210,25 +208,19 @@ func (s *saw) offerStopgap(f *verdict.Finding, d *verdict.Details, cliff int) {
 	}
 }
 
-// fit solves time per segment = perBurst × bursts + perByte × payload by least
-// squares, over the sizes at which the wire is not the limit.
-func (s *saw) fit(burst int) (perBurst, perByte record.Seconds, ok bool) {
-	byPayload := map[int][]record.Rate{}
-	for _, t := range s.looked {
-		byPayload[t.MSS] = append(byPayload[t.MSS], t.pace())
+// fit solves time per segment = perBurst × bursts + perByte × payload.
+func (s *saw) fit(cliff, burst int, peak, low record.Rate) (perBurst, perByte record.Seconds, ok bool) {
+	timeAt := func(payload int, rate record.Rate) record.Seconds {
+		return record.Seconds(float64(payload) * 8 / float64(max(rate, 1)))
 	}
-	var terms, times []float64
-	for payload := 1; payload <= topPayload; payload++ {
-		rate := stats.Median(byPayload[payload])
-		if wire := s.q.run.LinkAllows(record.Transfer{MSS: payload, Headers: s.headers}); rate > 0 && (wire == 0 || rate < 0.99*wire) {
-			terms = append(terms, math.Ceil(float64(payload)/float64(burst)), float64(payload))
-			times = append(times, float64(payload)*8/float64(rate))
-		}
+	top, bursts := min(s.mss, topPayload), record.Seconds(cliff/burst+1)
+	beyond := timeAt(cliff+1, low)
+	perBurst = beyond - timeAt(cliff, peak)
+	// Where the wire caps the peak it hides part of the step, and the slope beyond says more.
+	if wire := s.q.run.LinkAllows(record.Transfer{MSS: cliff, Headers: s.headers}); wire > 0 && peak >= 0.995*wire && top-cliff > minBurst {
+		slope := (timeAt(top, s.rate(top)) - beyond) / record.Seconds(top-cliff-1)
+		perBurst = max(perBurst, (beyond-slope*record.Seconds(cliff+1))/bursts)
 	}
-	var solution mat.VecDense
-	if len(times) < 3 || solution.SolveVec(mat.NewDense(len(times), 2, terms), mat.NewVecDense(len(times), times)) != nil {
-		return 0, 0, false
-	}
-	perBurst, perByte = record.Seconds(solution.AtVec(0)), record.Seconds(solution.AtVec(1))
+	perByte = (beyond - perBurst*bursts) / record.Seconds(cliff+1)
 	return perBurst, max(perByte, 0), perBurst > 0
 }

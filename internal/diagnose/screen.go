@@ -134,7 +134,13 @@ func (q *inquiry) cured(l *lane, with sample) bool {
 func (q *inquiry) narrow(l *lane, c candidate, options []option) candidate {
 	for _, o := range options {
 		if o.device == c.condition.device && implies(c.changes(), o.changes) {
-			if lesser := q.screen(l, o); lesser.help >= 0.7*c.help {
+			lesser := q.screen(l, o)
+			if lesser.help < 0.7*c.help && len(lesser.seen) > 0 && !lesser.seen.far() {
+				// Overlooking it would blame the wrong setting, so it gets one more trial.
+				more := q.ask(lesser.condition.probe(stepScreen), len(lesser.seen)+1)
+				lesser.help = q.help(l, more[min(len(more), len(lesser.seen)):])
+			}
+			if lesser.help >= 0.7*c.help {
 				return lesser
 			}
 		}

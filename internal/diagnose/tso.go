@@ -6,6 +6,7 @@ import (
 
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/setting"
+	"github.com/nicsleuth/nicsleuth/internal/stats"
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
 
@@ -143,7 +144,9 @@ func harm(c *cure, s sample) float64 {
 // down and builds fewer of them, which makes a bad limit look nearly clean.
 func asGood(c *cure, s sample) bool {
 	if c.without.loss()-c.with.loss() >= lossLimit/10 {
-		return !s.stalled() && s.loss() <= 1.4*c.with.loss()+0.0002
+		whole := func(s sample) float64 { return stats.Mean(each(s, trial.wholeLoss)).Mean }
+		backedOff := whole(s) > 1.4*whole(c.with)+0.002 && s.rate() < 0.7*c.with.rate()
+		return !s.stalled() && !backedOff && s.loss() <= 1.4*c.with.loss()+0.0002
 	}
 	return harm(c, s) <= 0.25
 }

@@ -1,0 +1,277 @@
+package diagnose
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// claims writes each finding that is more than possible as "cause strength kind settings".
+func claims(r verdict.Result) (lines []string) {
+	for _, f := range r.Findings {
+		line := fmt.Sprint(f.Cause, " ", f.Strength)
+		if f.Remedy != nil {
+			line += fmt.Sprint(" ", f.Remedy.Kind, " ", f.Remedy.Settings)
+		}
+		if f.Strength != verdict.Possible {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+func losesWhen(when func(*flow) bool) func(*flow) {
+	return func(f *flow) {
+		if when(f) {
+			f.rate, f.loss = f.rate/10, 0.2
+		}
+	}
+}
+
+func slowWhen(share record.Rate, when func(*flow) bool) func(*flow) {
+	return func(f *flow) {
+		if when(f) {
+			f.rate *= share
+		}
+	}
+}
+
+func disruptive(run *record.Run) { run.Options.Disruptive = true }
+
+func tsoOn(f *flow) bool { return f.tso() > 1 }
+
+func TestEachFaultGetsItsCauseAndSmallestRemedy(t *testing.T) {
+	for _, c := range []struct {
+		name  string
+		setUp func(*record.Run)
+		fault func(*flow)
+		want  []string
+	}{
+		{"sound", nil, func(*flow) {}, nil},
+		{"TSO loses", nil, losesWhen(tsoOn), []string{"tso confirmed workaround tx-tcp-segmentation=off"}},
+		{"TSO is slow", nil, slowWhen(0.9, tsoOn), []string{"tso confirmed workaround tx-tcp-segmentation=off"}},
+		{"large TSO packets", nil, losesWhen(func(f *flow) bool { return f.tso() > 11 }), []string{"gso-size confirmed workaround gso-max-segs=11"}},
+		{"checksums", nil, losesWhen(func(f *flow) bool { return f.sending() && f.on(setting.ChecksumAny) }),
+			[]string{"tx-checksum confirmed workaround tx-checksum-ip-generic=off"}},
+		{"checksums, worse with TSO", nil, func(f *flow) {
+			losesWhen(func(f *flow) bool { return f.sending() && f.on(setting.ChecksumAny) })(f)
+			if !tsoOn(f) {
+				f.loss /= 5
+			}
+		}, []string{"tx-checksum confirmed workaround tx-checksum-ip-generic=off"}},
+		{"scatter-gather", nil, losesWhen(func(f *flow) bool { return f.sending() && f.on(setting.ScatterGather) }),
+			[]string{"scatter-gather confirmed workaround tx-scatter-gather=off"}},
+		{"IPv6 alone", func(r *record.Run) { r.Peer.OtherFamily = true }, losesWhen(func(f *flow) bool { return tsoOn(f) && f.Family == record.IPv6 }),
+			[]string{"tso confirmed workaround tx-tcp6-segmentation=off"}},
+		{"both IP versions", func(r *record.Run) { r.Peer.OtherFamily = true }, losesWhen(tsoOn),
+			[]string{"tso confirmed workaround tx-tcp-segmentation=off tx-tcp6-segmentation=off"}},
+		{"GRO", nil, slowWhen(0.3, func(f *flow) bool { return !f.sending() && f.on(setting.GRO) }), []string{"gro confirmed workaround rx-gro=off"}},
+		{"coalescing", nil, slowWhen(0.7, func(f *flow) bool { return !f.sending() && f.number(setting.RxUsecs) > 100 }),
+			[]string{"coalescing confirmed fix rx-usecs=20"}},
+		{"ASPM L1.2", nil, slowWhen(0.2, func(f *flow) bool { return !f.sending() && f.on(setting.ASPML12) }), []string{"aspm confirmed workaround aspm-l1.2=off"}},
+		{"deep sleep", nil, slowWhen(0.2, func(f *flow) bool { return !f.sending() && f.settings[setting.CPULatency] == "" }),
+			[]string{"cpu-latency confirmed workaround "}},
+		{"EEE", disruptive, losesWhen(func(f *flow) bool { return f.on(setting.EEE) }), []string{"eee confirmed workaround eee=off"}},
+		{"RX ring", disruptive, losesWhen(func(f *flow) bool { return !f.sending() && f.number(setting.RxRing) < 1024 }),
+			[]string{"rx-ring confirmed fix rx-ring=4096"}},
+		{"pause", disruptive, slowWhen(0.78, func(f *flow) bool { return f.sending() && f.on(setting.PauseRx) }),
+			[]string{"pause confirmed workaround pause-autoneg=off pause-rx=off pause-tx=off"}},
+		{"only two changes together", nil, losesWhen(func(f *flow) bool { return f.sending() && (tsoOn(f) || f.on(setting.ASPML1)) }),
+			[]string{"tso confirmed workaround aspm-l1=off tx-tcp-segmentation=off"}},
+		{"a partial cure", nil, func(f *flow) {
+			if f.sending() {
+				f.rate, f.around.Backlog = f.rate*0.7, 1
+				slowWhen(0.89, func(f *flow) bool { return f.on(setting.GSO) })(f)
+			}
+		}, []string{"gso confirmed partial tx-generic-segmentation=off", "tx-limit likely"}},
+		{"TSO on a lossy path", nil, func(f *flow) { losesWhen(tsoOn)(f); f.loss += 0.02 },
+			[]string{"tso confirmed workaround tx-tcp-segmentation=off", "path-loss likely"}},
+
+		{"a lossy path", nil, losesWhen(func(*flow) bool { return true }), []string{"path-loss likely"}},
+		{"a slower hop", nil, slowWhen(0.1, func(*flow) bool { return true }), []string{"path-limit likely"}},
+		{"a cap on each flow", nil, func(f *flow) { f.rate = min(f.rate, 200*record.Mbit*record.Rate(max(f.Streams, 1))) }, []string{"path-limit likely"}},
+		{"a black hole", nil, slowWhen(0, func(f *flow) bool { return f.mss+52 > 1437 }), []string{"mtu confirmed workaround mtu=1437"}},
+		{"a saturated core", nil, func(f *flow) {
+			f.rate, f.cpu = f.rate/2, 1
+			slowWhen(0.6, func(f *flow) bool { return !tsoOn(f) })(f)
+			slowWhen(0.85, func(f *flow) bool { return f.on(setting.GRO) })(f)
+		}, []string{"cpu likely"}},
+		{"a policer that TSO off happens to stay under", nil, func(f *flow) {
+			f.rate /= 2
+			if tsoOn(f) && f.Pace == 0 {
+				f.loss = 0.05
+			} else if f.sending() {
+				f.rate *= 0.8
+			}
+		}, []string{"path-limit likely"}},
+		{"other traffic", nil, func(f *flow) { f.around.Others, f.around.Backlog = f.rate*0.3, 1; f.rate *= 0.7 }, nil},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			// The simulated hiccups may spoil a run now and then, but never into a false blame.
+			const runs = 20
+			right := 0
+			for seed := range uint32(runs) {
+				run := newRun(seed)
+				if c.setUp != nil {
+					c.setUp(run)
+				}
+				result := simulate(t, run, c.fault)
+				got := claims(result)
+				if slices.Equal(got, c.want) {
+					right++
+					continue
+				}
+				t.Logf("seed %d: %q; %s", seed, got, result.Summary)
+				for _, f := range result.Findings {
+					planted := slices.ContainsFunc(c.want, func(w string) bool { return len(w) > len(f.Cause) && w[:len(f.Cause)] == string(f.Cause) })
+					if f.Cause.InNIC() && f.Strength != verdict.Possible && !planted {
+						t.Errorf("seed %d blames %s", seed, f.Cause)
+					}
+				}
+			}
+			if right < runs-2 {
+				t.Errorf("%d of %d runs gave %q", right, runs, c.want)
+			}
+		})
+	}
+}
+
+func burstLimit(burst int) func(*flow) {
+	return func(f *flow) {
+		if f.sending() {
+			each := 1.75e-6*math.Ceil(float64(f.mss)/float64(burst)) + 7.09e-9*float64(f.mss)
+			f.rate, f.around.Backlog = min(f.rate, record.Bytes(f.mss).Over(record.Seconds(each))), 1
+		}
+	}
+}
+
+func TestAnyBurstSizeIsNamedExactly(t *testing.T) {
+	for _, burst := range []int{128, 200, 256, 333, 384, 512, 700, 768, 1000, 1024} {
+		right := 0
+		for seed := range uint32(20) {
+			result := simulate(t, newRun(seed), burstLimit(burst))
+			if len(result.Findings) == 0 || result.Findings[0].Cause != verdict.DMABurst || result.Findings[0].Details.BurstBytes != burst {
+				t.Logf("burst %d, seed %d: %s", burst, seed, result.Summary)
+				continue
+			}
+			right++
+			d := result.Findings[0].Details
+			if d.PeakMTUs[0] != burst+52 || d.BurstCost < 1.2e-6 || d.BurstCost > 2.3e-6 || d.UnlimitedRate < 800*record.Mbit {
+				t.Errorf("burst %d, seed %d: %+v", burst, seed, d)
+			}
+		}
+		if right < 19 {
+			t.Errorf("burst %d was named in %d of 20 runs", burst, right)
+		}
+	}
+}
+
+func TestASlowLinkHasNoSawtooth(t *testing.T) {
+	for seed := range uint32(200) {
+		result := simulate(t, newRun(seed), func(f *flow) {
+			if f.sending() {
+				// From a cost for each byte, which is flat in the size, to one for each frame.
+				perFrame := float64(seed%5) / 4
+				f.rate = 600 * record.Mbit / record.Rate(1-perFrame+perFrame*1448/float64(f.mss))
+				f.around.Backlog = 1
+			}
+		})
+		if slices.ContainsFunc(result.Findings, func(f verdict.Finding) bool { return f.Cause != verdict.TxLimit }) {
+			t.Errorf("seed %d: %q", seed, claims(result))
+		}
+	}
+}
+
+func TestOnlyDisruptiveRunsRiskTheLink(t *testing.T) {
+	run := newRun(1)
+	result := simulate(t, run, losesWhen(func(f *flow) bool { return f.on(setting.EEE) }))
+	for _, trial := range run.Trials {
+		if setting.DropsLink(trial.Changes) {
+			t.Errorf("tried %s", trial.Changes)
+		}
+	}
+	want := verdict.Reason{Cause: verdict.EEE, Why: "Testing it can drop the link for a few seconds.", Command: "sudo nicsleuth diagnose peer --disruptive"}
+	if !slices.Contains(result.NotTested, want) {
+		t.Errorf("not tested: %+v", result.NotTested)
+	}
+}
+
+func TestWithoutRootNothingIsChangedOrBlamed(t *testing.T) {
+	run := newRun(1)
+	run.Options.Unprivileged = true
+	result := simulate(t, run, losesWhen(tsoOn))
+	if slices.ContainsFunc(run.Trials, func(t record.Trial) bool { return len(t.Changes) > 0 }) {
+		t.Error("a setting was changed")
+	}
+	if result.Verdict != verdict.Inconclusive || result.Next != "sudo nicsleuth diagnose peer" || !mentions(result.NotTested, verdict.TSO) {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestARunCutShortClaimsOnlyWhatItProved(t *testing.T) {
+	whole := newRun(1)
+	simulate(t, whole, losesWhen(tsoOn))
+	for n := range whole.Trials {
+		run := *whole
+		run.Trials, run.Ending = whole.Trials[:n], record.OutOfTime
+		confirmations := 0
+		for _, trial := range run.Trials {
+			if trial.Step != stepBaseline && trial.Step != stepScreen {
+				confirmations++
+			}
+		}
+		want := verdict.Inconclusive
+		if confirmations >= 10 {
+			want = verdict.Fault
+		}
+		if got := Explain(&run); got.Verdict != want {
+			t.Errorf("after %d trials: %s, want %s", n, got.Verdict, want)
+		}
+	}
+}
+
+func TestSweepCoversEveryValueInShuffledOrder(t *testing.T) {
+	run := newRun(3)
+	run.Kind = record.KindSweep
+	row, _ := setting.Find(setting.MTU)
+	values := SweepValues(row, run)
+	run.Options.Sweep = &record.Sweep{Setting: setting.MTU, Values: values, Rounds: 3, Direction: record.Send}
+	result := simulate(t, run, burstLimit(512))
+
+	var order, sorted, peaks []record.Value
+	for _, trial := range run.Trials[:len(values)] {
+		order = append(order, trial.Point)
+	}
+	for _, p := range result.Curves[0].Points {
+		if sorted = append(sorted, p.Value); p.Peak {
+			peaks = append(peaks, p.Value)
+		}
+	}
+	if slices.Equal(order, values) || len(run.Trials) != 3*len(values) {
+		t.Errorf("%d trials, starting %v", len(run.Trials), order)
+	}
+	if diff := cmp.Diff([][]record.Value{values, {"564", "1076"}}, [][]record.Value{sorted, peaks}); diff != "" {
+		t.Errorf("values and peaks:\n%s", diff)
+	}
+}
+
+func TestLostSegment(t *testing.T) {
+	tally := func(lost int) record.Tally { return record.Tally{Sent: 1000, Lost: lost} }
+	for want, s := range map[verdict.LostSegment]record.Segments{
+		verdict.LostFirst: {First: tally(300), Middle: tally(10), Last: tally(12), Damaged: 310, Whole: 3},
+		verdict.LostLast:  {First: tally(9), Middle: tally(10), Last: tally(100), Damaged: 115},
+		verdict.LostWhole: {First: tally(60), Middle: tally(60), Last: tally(60), Damaged: 80, Whole: 50},
+		verdict.LostAny:   {First: tally(50), Middle: tally(70), Last: tally(40), Damaged: 150, Whole: 5},
+	} {
+		if got := lostSegment(s, 0.01); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package diagnose
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// flow is one simulated trial, which a test's fault may alter. It starts sound.
+type flow struct {
+	record.Load
+	settings record.Settings // in force, with dependencies applied
+	mss      int
+	rate     record.Rate
+	loss     float64
+	around   record.Around
+	cpu      float64
+}
+
+func (f *flow) on(name record.SettingName) bool { return f.settings[name] == record.On }
+func (f *flow) sending() bool                   { return f.Direction == record.Send }
+
+func (f *flow) number(name record.SettingName) int {
+	n, _ := f.settings[name].Int()
+	return n
+}
+
+// tso is the most segments in a packet that the NIC has to cut up.
+func (f *flow) tso() int {
+	feature := setting.TSO4
+	if f.Family == record.IPv6 {
+		feature = setting.TSO6
+	}
+	if !f.sending() || !f.on(feature) {
+		return 1
+	}
+	return min(f.number(setting.GSOMaxSegs), 65536/f.mss)
+}
+
+// newRun is a diagnosis of a gigabit NIC that offers every setting.
+func newRun(seed uint32) *record.Run {
+	settings := record.Settings{
+		setting.GSOMaxSegs: "65535", setting.GSOMaxSize: "65536", setting.MTU: "1500", setting.TxRing: "256", setting.RxRing: "256",
+		setting.RxUsecs: "200",
+	}
+	for _, name := range []record.SettingName{
+		setting.TSO4, setting.TSO6, setting.GSO, setting.ScatterGather, setting.ChecksumAny, setting.GRO, setting.RxChecksum,
+		setting.EEE, setting.PauseAutoneg, setting.PauseRx, setting.PauseTx, setting.ASPML1, setting.ASPML12,
+	} {
+		settings[name] = record.On
+	}
+	return &record.Run{
+		Kind: record.KindDiagnose, Seed: seed,
+		Peer: &record.Peer{Name: "peer", Family: record.IPv4},
+		Host: record.Host{MaxSendBuffer: 4 << 20, MaxReceiveBuffer: 6 << 20},
+		Devices: []record.Device{{
+			Name: "eth0", Kind: record.Ethernet, MTU: 1500, Bus: record.Bus{Kind: record.PCI},
+			Link:     record.Link{Speed: record.Gbit, Duplex: record.FullDuplex},
+			Settings: settings, Maximum: map[record.SettingName]int{setting.TxRing: 4096, setting.RxRing: 4096},
+		}},
+	}
+}
+
+// simulate makes the trials that a run asks for, with 0.5% noise and a hiccup in every twelfth.
+func simulate(t *testing.T, run *record.Run, fault func(*flow)) verdict.Result {
+	t.Helper()
+	random := rand.New(rand.NewPCG(uint64(run.Seed), 1))
+	for p, more := Next(run); more; p, more = Next(run) {
+		if len(run.Trials) > 300 {
+			t.Fatalf("the plan does not end; it now asks for %+v", p)
+		}
+		start := run.Port().Settings
+		f := flow{Load: p.Load, settings: start.With(p.Changes), mss: 1448, cpu: 0.1}
+		for name := range start {
+			if implies(p.Changes, record.Settings{name: record.Off}) {
+				f.settings[name] = record.Off
+			}
+		}
+		if p.Load.MaxSeg > 0 {
+			f.mss = p.Load.MaxSeg - 12
+		}
+		f.rate = record.LineRate(record.Gbit, f.mss, 52)
+		fault(&f)
+		if p.Load.Pace > 0 {
+			f.rate = min(f.rate, p.Load.Pace)
+		}
+		f.rate *= record.Rate(1 + 0.005*random.NormFloat64())
+		if random.IntN(12) == 0 {
+			f.rate *= record.Rate(0.8 + 0.2*random.Float64())
+		}
+		sent := record.Bytes(f.rate/80) + 20000
+		loss := &record.Loss{Sent: sent, Retransmitted: record.Bytes(float64(sent) * f.loss * (0.8 + 0.4*random.Float64()))}
+		trial := record.Trial{Probe: p, Actual: f.settings.ChangedFrom(start), Around: &f.around, Transfer: record.Transfer{
+			Outcome: record.Flowed, Goodput: f.rate, Delivered: record.Bytes(f.rate / 80), Loss: loss, WholeLoss: loss,
+			Family: record.IPv4, MSS: f.mss, Headers: 52, RTT: 0.001, MinRTT: 0.0002, OwnCPU: &f.cpu,
+		}}
+		if f.rate == 0 {
+			trial.Outcome = record.Stalled
+		}
+		run.Trials = append(run.Trials, trial)
+	}
+	run.Ending = record.Finished
+	return Explain(run)
+}
