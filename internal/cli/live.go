@@ -154,6 +154,8 @@ func (a *app) conduct(ctx context.Context, l *liveRun) (verdict.Verdict, error) 
 		return "", fail(exitNotRestored, errors.New("SETTINGS ARE NOT BACK AS THEY WERE. "+c.Problem))
 	case run.Ending == record.Failed:
 		a.warn("%s", run.Failure)
+	case c != nil && c.Problem != "":
+		a.warn("%s", c.Problem)
 	}
 	return result.Verdict, cmp.Or(fail(exitUnknown, saveErr), printErr)
 }

@@ -68,7 +68,7 @@ alone. With --disruptive the real MTU is changed, from 1280 up.`,
 				return err
 			}
 			live.Next = diagnose.Next
-			if _, err = a.conduct(cmd.Context(), &live); err == nil && (live.Run.Ending != record.Finished || len(live.Run.Trials) == 0) {
+			if _, err = a.conduct(cmd.Context(), &live); err == nil && (live.Run.Ending != record.Finished || !slices.ContainsFunc(live.Run.Trials, isPoint)) {
 				return exitWith(exitUnknown)
 			}
 			return err
@@ -83,6 +83,8 @@ alone. With --disruptive the real MTU is changed, from 1280 up.`,
 	live.register(cmd)
 	return cmd
 }
+
+func isPoint(t record.Trial) bool { return t.Point != "" }
 
 // settleSweep picks the setting and its values for the NIC at hand, and checks that they can be swept.
 func settleSweep(run *record.Run, rows []setting.Setting) error {

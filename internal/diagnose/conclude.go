@@ -67,10 +67,11 @@ func (q *inquiry) unfinished() string {
 	if stoppedAt == stepSize {
 		q.skip(verdict.GSOSize, why, "")
 	}
+	var symptoms []string
 	for _, l := range q.lanes() {
 		l.now = q.under(l.condition)
 		if symptom := q.symptom(l.now); len(q.findings) == 0 && (symptom == slow || symptom == lossy) {
-			why = q.describe(l) + " " + why
+			symptoms = append(symptoms, q.describe(l))
 			for _, o := range q.options(l) {
 				if !mentions(q.ruledOut, o.cause) {
 					q.skip(o.cause, "The run ended first.", "")
@@ -78,7 +79,7 @@ func (q *inquiry) unfinished() string {
 			}
 		}
 	}
-	return why
+	return strings.Join(append(symptoms, why), " ")
 }
 
 // judgeMeasurements states the symptom, if any, of a run that made no experiment.

@@ -128,13 +128,19 @@ func (q *inquiry) lossIsOwn(l *lane, without, with sample) bool {
 	return paced.loss() >= without.loss()/4
 }
 
-// paced measures at a set rate, for long enough to see a score of losses if
-// the share lost stays as it was in like.
-func (q *inquiry) paced(c condition, rate record.Rate, like sample) sample {
+// paced measures at a set rate, to see whether the loss in like is still there.
+// To call it gone takes a trial long enough for a score of losses, even if
+// whole TSO packets are what is lost.
+func (q *inquiry) paced(c condition, rate record.Rate, like sample) (s sample) {
 	c.load.Pace = record.Rate(math.Round(float64(max(rate, 2*record.Mbit))))
-	mss, _ := q.run.Framing(like.first().Transfer)
-	lostPerSecond := float64(c.load.Pace) / 8 / float64(mss) * max(like.loss(), 1e-6)
-	// Whole TSO packets may be what is lost, so a short trial needs a floor as well.
-	c.load.Time = record.Seconds(math.Round(10*min(max(20/lostPerSecond, 0.3, 6*float64(like.minRTT())), 2.5)) / 10)
-	return q.ask(c.probe(stepPaced), 1)
+	for _, bytesPerLoss := range []float64{1500, 40_000} {
+		lossesPerSecond := float64(c.load.Pace) / 8 / bytesPerLoss * max(like.loss(), 1e-6)
+		time := record.Seconds(math.Round(10*min(max(20/lossesPerSecond, 0.3, 6*float64(like.minRTT())), 2.5)) / 10)
+		if time == c.load.Time || len(s) > 0 && s.loss() >= like.loss()/4 {
+			break
+		}
+		c.load.Time = time
+		s = append(s, q.ask(c.probe(stepPaced), 1)...)
+	}
+	return s
 }

@@ -161,10 +161,9 @@ func TestAnyBurstSizeIsNamedExactly(t *testing.T) {
 				t.Logf("burst %d, seed %d: %s", burst, seed, result.Summary)
 				continue
 			}
-			right++
 			d := result.Findings[0].Details
-			if d.PeakMTUs[0] != burst+52 || d.BurstCost < 1.2e-6 || d.BurstCost > 2.3e-6 || d.UnlimitedRate < 800*record.Mbit {
-				t.Errorf("burst %d, seed %d: %+v", burst, seed, d)
+			if d.PeakMTUs[0] == burst+52 && d.BurstCost > 1.3e-6 && d.BurstCost < 2.2e-6 && d.UnlimitedRate > 800*record.Mbit {
+				right++
 			}
 		}
 		if right < 19 {

@@ -14,6 +14,10 @@ const minIPv6MTU = 1280
 // sweep measures every value once in each round, in a fresh random order, so
 // that drift shows up as spread and not as a slope.
 func (q *inquiry) sweep(s record.Sweep) {
+	// Whether traffic still flows after the restore can only be judged against how it flowed before.
+	if slices.ContainsFunc(s.Values, func(v record.Value) bool { return len(q.sweepProbe(s, v).Changes) > 0 }) {
+		q.ask(record.Probe{Step: stepBaseline, Load: record.Load{Direction: record.Send}}, 1)
+	}
 	random := q.random()
 	for round := 1; round <= s.Rounds && !q.waiting(); round++ {
 		for _, i := range random.Perm(len(s.Values)) {

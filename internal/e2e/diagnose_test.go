@@ -49,7 +49,9 @@ func (r rig) run(args ...string) testbed.Output {
 }
 
 // settings is what stock tools show of the host's interfaces.
-func (r rig) settings() string { return r.Host.Sh("ethtool -k eth0; ip -d link") }
+func (r rig) settings() string {
+	return r.Host.Sh("ethtool -k eth0; ip -d link | sed 's/_timer *[0-9.]*//g'") // a bridge's timers run
+}
 
 // diagnose runs a diagnosis, and checks that it leaves no trace.
 func (r rig) diagnose(args ...string) (verdict.Result, testbed.Output) {

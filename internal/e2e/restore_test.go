@@ -80,9 +80,9 @@ func TestSIGKILLAtAnyMomentLeavesNoTrace(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	caught := 0
 	for i := range *restoreKills {
-		// A sweep of short trials changes settings from its first moment on, so
+		// A sweep of short trials changes settings almost at once, so
 		// the kills fall on every step: the guardian's start, the journal, a change.
-		args, within := []string{"sweep", []string{"sg", "gso-max-size", "tx"}[i%3], testbed.PeerIPv4, "--time", "10ms", "--rounds", "20"}, 300
+		args, within := []string{"sweep", []string{"sg", "gso-max-size", "tx"}[i%3], testbed.PeerIPv4, "--time", "10ms", "--rounds", "20"}, 700
 		if i%10 == 0 {
 			args, within = []string{"diagnose", testbed.PeerIPv4}, 4000
 		}

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,21 +18,23 @@ import (
 
 var errTrafficStopped = errors.New("traffic stopped flowing, even with the settings that the run began with")
 
-// lively reports whether a trial went as well as a working NIC's must. One
-// that was collapsing before we touched it cannot be expected to deliver.
+// lively reports whether a trial delivered as the NIC did before we touched it.
+// Only one that was then seen to work well can be held to that: keeping a change
+// because of the very fault under study would be leaving a trace.
 func (e *Experiment) lively(t record.Trial) bool {
-	if t.Outcome != record.Stalled {
-		return true
-	}
+	var before record.Rate
 	for _, early := range e.Run.Trials {
 		if len(early.Changes) > 0 {
 			break
 		}
-		if share := early.WholeLoss.Share(); early.Outcome == record.Stalled || share != nil && *share > 0.05 {
+		if share := early.Loss.Share(); early.Outcome == record.Stalled || early.Goodput < record.Mbit || share != nil && *share > 0.02 {
 			return true
 		}
+		if early.Load.Direction == record.Send {
+			before = cmp.Or(before, early.Goodput)
+		}
 	}
-	return false
+	return before == 0 || t.Outcome != record.Stalled && t.Goodput >= before/200
 }
 
 // flows reports whether traffic flows with a probe's changes.

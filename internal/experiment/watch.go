@@ -71,7 +71,9 @@ func watchedTrial(ctx context.Context, run *record.Run, to peer.Peer, p record.P
 	}
 
 	before, _ := nic.Counters(port.Name) // if the port has gone, the transfer says so
+	began := time.Now()
 	trial.Transfer, err = to.Measure(ctx, p.Load, hooks)
+	took := record.SecondsOf(time.Since(began))
 	after, _ := nic.Counters(port.Name)
 	trial.Counters = after.Since(before)
 	maps.DeleteFunc(trial.Counters, func(_ string, n uint64) bool { return n == 0 })
@@ -81,22 +83,30 @@ func watchedTrial(ctx context.Context, run *record.Run, to peer.Peer, p record.P
 	if p.Capture {
 		trial.Segments = tap.segments(trial.MSS)
 	}
-	w.around.Others = others(run, trial.Transfer, record.Bytes(w.moved))
+	ours, counter := trial.Delivered, "if.rx_bytes"
+	if p.Load.Direction == record.Send {
+		counter = "if.tx_bytes"
+	}
+	if trial.Loss != nil {
+		ours = max(ours, trial.Loss.Sent)
+	}
+	moved := record.Bytes(trial.Counters[counter])
+	// A queue that drains inflates the first figure, and what is in flight at the end the second.
+	w.around.Others = min(
+		foreign(run, trial.Transfer, record.Bytes(w.moved), ours).Over(trial.Measured),
+		foreign(run, trial.Transfer, moved, trial.Total).Over(took),
+	)
 	trial.Around = &w.around
-	return trial, p.Load.Direction != record.Send || record.Bytes(trial.Counters["if.tx_bytes"]) >= trial.Delivered/3, nil
+	return trial, p.Load.Direction != record.Send || moved >= trial.Delivered/3, nil
 }
 
-// others is the rate of the port's traffic that a transfer does not account for.
-func others(run *record.Run, t record.Transfer, moved record.Bytes) record.Rate {
-	ours := t.Delivered
-	if t.Loss != nil {
-		ours = max(ours, t.Loss.Sent)
-	}
+// foreign is the part of the bytes that the port moved which our payload does not account for.
+func foreign(run *record.Run, t record.Transfer, moved, ours record.Bytes) record.Bytes {
 	// Allow for the most that a driver may count: every segment's headers, with
 	// Ethernet's, a VLAN tag and any tunnel's wrapping.
 	mss, headers := run.Framing(t)
 	headers += 22 + max(run.Port().MTU-run.Devices[0].MTU, 0)
-	return max(moved-ours*record.Bytes(mss+headers)/record.Bytes(mss), 0).Over(t.Measured)
+	return max(moved-ours*record.Bytes(mss+headers)/record.Bytes(mss), 0)
 }
 
 // tap is a capture that may have failed to start.
