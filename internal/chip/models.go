@@ -2,7 +2,6 @@ package chip
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/nicsleuth/nicsleuth/internal/record"
@@ -73,19 +72,28 @@ var models = []Model{
 
 // ByID finds a chip by its PCI or USB id, such as 10ec:8126.
 func ByID(id string) (Model, bool) {
+	m, ok := byID[id]
+	return m, ok
+}
+
+var byID = func() map[string]Model {
+	all := map[string]Model{}
 	for _, m := range models {
-		if slices.Contains(strings.Fields(m.ids), id) {
-			return m, true
+		for id := range strings.FieldsSeq(m.ids) {
+			all[id] = m
 		}
 	}
-	return Model{}, false
-}
+	return all
+}()
 
 var suffix = regexp.MustCompile(`^[A-Za-z]{0,3}(?:/8\d{3}[A-Za-z]{0,3})*(?:-(?:LM|V|IT|DA\d|T\d))?\b`)
 
 // InText finds a chip that text names. spelt is its name as written there,
 // which may be more exact than the model's.
 func InText(text string) (m Model, spelt string, ok bool) {
+	if text == "" {
+		return Model{}, "", false
+	}
 	for _, m := range models {
 		if at := m.pattern.FindStringIndex(text); at != nil {
 			return m, text[at[0]:at[1]] + suffix.FindString(text[at[1]:]), true

@@ -13,6 +13,7 @@
 # What shows it at work, and how strongly: a log pattern, or any one of the signs.
 #   likely, possible
 #   latent     list it as possible even if nothing shows it
+#   latent_if  likewise, but only if these values were seen
 # Where two entries give one cause with the same strength, the earlier is reported.
 # Each entry needs a paste that matches it: see docs/explain.md.
 
@@ -74,6 +75,7 @@
   settings: {tx-tcp-segmentation: "on"}
   likely: {signs: [stall]}
   possible: {signs: [send-loss, send-slow]}
+  latent_if: {tx-tcp-segmentation: "on"}
   explanation: After a gigabyte or so, a lost stretch of data never gets through and the connection waits for ever.
   remedy: {kind: workaround, settings: {tx-tcp-segmentation: "off"}}
   source: https://github.com/raspberrypi/linux/issues/2482
@@ -162,6 +164,17 @@
   advice: Set it on the VLAN's parent.
   source: https://github.com/home-assistant/operating-system/issues/5019
 
+- id: r8169-vlan-timeout
+  title: r8169 has timed out on tagged traffic with checksum offload
+  cause: tx-checksum
+  drivers: [r8169]
+  kernels: {from: "6.18"}
+  given: [under-vlan]
+  possible: {signs: [timeout]}
+  explanation: It was reported of the RTL8168h. 'dmesg | grep XID' names the chip.
+  remedy: {kind: workaround, settings: {tx-checksum-ipv4: "off", tx-checksum-ipv6: "off"}}
+  source: https://github.com/home-assistant/operating-system/issues/5023
+
 - id: vxlan-bad-checksum
   title: VXLAN packets leave with a wrong UDP checksum
   cause: tx-checksum
@@ -197,6 +210,7 @@
   drivers: [rk_gmac-dwmac, st_gmac]
   kernels: {before: "5.7"}
   possible: {signs: [stall, send-loss]}
+  latent_if: {tx-checksum-ip-generic: "on"}
   explanation: It looks like an MTU fault, and may show only over IPv6 or after a gigabyte.
   remedy: {kind: workaround, settings: {tx-checksum-ipv4: "off", tx-checksum-ipv6: "off"}}
   advice: The cure is a shorter DMA burst in the device tree (txpbl = 4), as in Linux 5.7.
@@ -244,6 +258,7 @@
   drivers: [bcmgenet]
   settings: {eee: "on"}
   possible: {signs: [ping-loss, flaps, send-loss, receive-slow, stall]}
+  latent_if: {eee: "on"}
   explanation: The link is slow or unresponsive at gigabit speed.
   remedy: {kind: workaround, settings: {eee: "off"}}
   advice: genet.eee=N on the kernel command line makes it last.

@@ -33,6 +33,7 @@ type Fault struct {
 
 	Likely, Possible Trigger
 	Latent           bool
+	LatentIf         record.Settings `yaml:"latent_if"`
 
 	Remedy struct {
 		Kind     verdict.RemedyKind

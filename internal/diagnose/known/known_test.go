@@ -33,7 +33,7 @@ func TestEveryEntryIsComplete(t *testing.T) {
 		check(f.Advice != "" || f.Remedy.Settings != nil, "neither a remedy nor advice")
 		kinds := []verdict.RemedyKind{verdict.Fix, verdict.Workaround, verdict.Partial}
 		check(slices.Contains(kinds, f.Remedy.Kind) == (f.Remedy.Settings != nil), "a remedy needs both a kind and settings")
-		check(setting.Check(f.Remedy.Settings) == nil && setting.Check(f.Settings.With(f.Shown)) == nil, "bad setting")
+		check(setting.Check(f.Remedy.Settings) == nil && setting.Check(f.Settings.With(f.Shown).With(f.LatentIf)) == nil, "bad setting")
 		for _, driver := range f.Drivers {
 			check(chip.IsDriver(driver), "package chip does not know the driver "+driver)
 		}

@@ -66,7 +66,7 @@ func (f *Fault) match(s Subject) (Match, bool) {
 		m.Strength, m.MayBeFixed = verdict.Possible, true
 	}
 	identified := len(f.Drivers) == 0 || s.Device.Driver != "" || f.Chip.set()
-	return m, m.Log != nil || identified && !m.Remedied && (m.Signs != nil || f.Latent)
+	return m, m.Log != nil || identified && !m.Remedied && (m.Signs != nil || f.Latent || f.LatentIf != nil && shows(s.Device, f.LatentIf))
 }
 
 func (t Trigger) fire(f *Fault, strength verdict.Strength, s Subject) Match {
@@ -84,15 +84,17 @@ func (t Trigger) fire(f *Fault, strength verdict.Strength, s Subject) Match {
 	return m
 }
 
+func shows(d *record.Device, settings record.Settings) bool {
+	return len(settings.ChangedFrom(d.Settings)) == 0
+}
+
 func (f *Fault) fitsHardware(s Subject) bool {
 	d := s.Device
 	if d.Driver != "" && len(f.Drivers) > 0 && !slices.Contains(f.Drivers, d.Driver) && !slices.Contains(f.Drivers, chip.Family(d.Driver)) {
 		return false
 	}
-	for name, value := range f.Shown {
-		if d.Settings[name] != value {
-			return false
-		}
+	if !shows(d, f.Shown) {
+		return false
 	}
 	for _, sign := range f.Given {
 		if !slices.Contains(s.Signs, sign) {

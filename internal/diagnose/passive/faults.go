@@ -126,7 +126,7 @@ func (q *inquiry) knownFinding(m known.Match) verdict.Finding {
 		Known:  &verdict.Known{ID: m.ID, Title: m.Title, Source: m.Source},
 		Lines:  q.cite(record.FactDriver, record.FactChip),
 	}
-	for name := range m.Settings.With(m.Shown) {
+	for name := range m.Settings.With(m.Shown).With(m.LatentIf) {
 		f.Lines = append(f.Lines, q.cite(record.Fact(name))...)
 	}
 	if m.Log != nil {

@@ -189,6 +189,11 @@ func (q *inquiry) oneWay() {
 	if receiveSlow && (!sendSlow || receive.rate() < send.rate()/2) {
 		q.see(known.ReceiveSlow, fmt.Sprintf("Receiving reached only %v.", receive.Goodput), receive.Source)
 	}
+	// A sender that counts no retransmissions is not Linux, so that test may have run towards this host.
+	inbound, slowInbound := receive, q.saw(known.ReceiveSlow)
+	if receive.Trial == nil && send.Trial != nil && send.Loss == nil && send.Step == "iperf3" {
+		inbound, slowInbound = send, sendSlow
+	}
 	switch {
 	case q.settled():
 	case sendSlow && receive.Trial != nil && q.atLineRate(receive) && send.rate() > 0 && send.loss() < heavyLoss:
@@ -200,14 +205,14 @@ func (q *inquiry) oneWay() {
 		}
 		cite(&f, send, receive)
 		q.find(bySymptom, f)
-	case (q.saw(known.ReceiveSlow) || receive.Trial != nil && q.unplaced()) && q.device.Link.FlowControl == "off" && q.device.Settings[setting.PauseTx] == record.On:
+	case (slowInbound || inbound.Trial != nil && q.unplaced()) && q.device.Link.FlowControl == "off" && q.device.Settings[setting.PauseTx] == record.On:
 		f := verdict.Finding{
 			Cause: verdict.Pause, Strength: verdict.Possible, Headline: "The NIC wants flow control, and the other end refuses it.",
-			Summary: fmt.Sprintf("Receiving reached only %v. A NIC behind a slow bus overflows unless it can ask the switch to wait.", receive.Goodput),
+			Summary: fmt.Sprintf("Receiving reached only %v. A NIC behind a slow bus overflows unless it can ask the switch to wait.", inbound.Goodput),
 			Details: verdict.Details{Direction: record.Receive}, Lines: q.cite(record.Fact(setting.PauseTx)),
 			Advice: "Turn on flow control for that port of the switch.",
 		}
-		cite(&f, receive)
+		cite(&f, inbound)
 		q.find(byObservation, f)
 	case q.saw(known.ReceiveSlow) && q.device.Settings[setting.ASPML1] == record.On && !q.explained():
 		f := verdict.Finding{

@@ -84,6 +84,10 @@ func (p *Parser) addTest(t record.Trial, s sample, stalled bool, peer string, li
 	if hasPrefix(peer, "127.", "localhost") || peer == "::1" {
 		return // it crossed no NIC
 	}
+	if p.onWindows {
+		t.Load.Direction = map[record.Direction]record.Direction{record.Send: record.Receive, record.Receive: record.Send}[t.Load.Direction]
+		t.OwnCPU, t.PeerCPU, peer = t.PeerCPU, t.OwnCPU, ""
+	}
 	if p.run.Peer == nil && hostName.MatchString(peer) && t.Step == "iperf3" && !strings.Contains(peer, "xx") {
 		p.run.Peer = &record.Peer{Protocol: record.Iperf3, Name: strings.Clone(peer)}
 	}

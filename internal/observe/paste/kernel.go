@@ -23,6 +23,7 @@ var (
 	clockTime  = regexp.MustCompile(`[A-Z][a-z]{2} \d\d? \d\d:\d\d:\d\d|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d`)
 	repeated   = regexp.MustCompile(`message repeated (\d+) times`)
 	vlanDevice = regexp.MustCompile(`\(([\w-]+\.\d+|vlan\d+)\): `)
+	vlanName   = regexp.MustCompile(`\b(?:eth|en|bond)\w*\d\.\d{1,4}\b`)
 	bridgePort = regexp.MustCompile(`^port \d+\(([\w.-]+)\) entered`)
 	usbIDs     = regexp.MustCompile(`idVendor=(\w{4}), idProduct=(\w{4})`)
 	pciIDs     = regexp.MustCompile(`^\[(\w{4}:\w{4})\] type 00 class 0x020000`)
@@ -260,6 +261,8 @@ func (p *Parser) otherLine(m kernlog.Message, text string, at record.Source) {
 		if port := bridgePort.FindStringSubmatch(m.Body); port != nil && kernlog.IsNICName(port[1]) {
 			p.named(port[1]).Master = strings.Clone(m.Interface)
 		}
+	case strings.Contains(m.Interface, ".") && vlanName.MatchString(m.Interface):
+		p.named(m.Interface)
 	case m.Driver == "usb" && strings.Contains(m.Body, "idVendor"):
 		if ids := usbIDs.FindStringSubmatch(m.Body); ids != nil {
 			if _, ok := chip.ByID(ids[1] + ":" + ids[2]); ok {

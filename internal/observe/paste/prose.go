@@ -56,6 +56,10 @@ func (s *prose) read(p *Parser, l line) {
 
 	found := statedHardware(p.stated, text, l.Source)
 	found = statedLink(p.stated, joined, l.Source) || found
+	if name := vlanName.FindString(text); validName.MatchString(name) {
+		p.named(name)
+		found = true
+	}
 	if m := kernelStated.FindStringSubmatch(joined); m != nil {
 		for _, v := range versionWord.FindAllStringSubmatch(m[1], -1) {
 			p.kernel(v[1], mentioned)

@@ -15,7 +15,9 @@ import (
 type shell struct {
 	host    string
 	command command
-	subject *device
+	// onWindows is set if the command ran there, and so on the peer of the machine in question.
+	onWindows bool
+	subject   *device
 	// changes is all that has been changed so far, and is replaced, never
 	// altered, so that a test can keep it. beforeLast is for when a command fails.
 	changes, beforeLast record.Settings
@@ -106,7 +108,7 @@ func continuesCommand(command line, next string) bool {
 // typed follows a command line.
 func (p *Parser) typed(host, text string, at record.Source) {
 	p.finishAll()
-	p.command, p.subject, p.beforeLast = nil, nil, p.changes
+	p.command, p.subject, p.beforeLast, p.onWindows = nil, nil, p.changes, false
 	if host != "" {
 		p.host = strings.Clone(host)
 	}
@@ -131,7 +133,8 @@ func (p *Parser) follow(words []string, at record.Source) {
 	if len(c) == 0 {
 		return
 	}
-	c[0] = strings.TrimSuffix(path.Base(strings.ReplaceAll(c[0], `\`, "/")), ".exe")
+	c[0] = path.Base(strings.ReplaceAll(c[0], `\`, "/"))
+	c[0], p.onWindows = strings.CutSuffix(c[0], ".exe")
 	switch {
 	case c.is("sleep") && len(c) > 1:
 		p.slept += record.Seconds(decimal(strings.TrimSuffix(c[1], "s")))
