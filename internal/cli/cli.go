@@ -46,6 +46,9 @@ func Main(ctx context.Context, args []string, streams Streams) int {
 	return exit.code
 }
 
+// Commands is the tree of commands, for making man pages and checking the docs.
+func Commands() *cobra.Command { return (&app{}).root() }
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "nicsleuth",

@@ -51,8 +51,8 @@ func (a *app) measureCommand() *cobra.Command {
 		Short: "Measure goodput and loss once",
 		Long: `Measure goodput and loss to PEER once, from the socket's own counters.
 
-It changes nothing and needs no root. Unless told otherwise it stops as soon as
-the rate is known, which on a quiet LAN takes a fraction of a second.`,
+It changes nothing and needs no root. It waits for TCP to get up to speed and
+then measures for a second or, under a data limit, until the rate is known.`,
 		Example: `  nicsleuth measure 192.0.2.10
   nicsleuth measure 192.0.2.10 --reverse --time 5s --parallel 4 --json
   nicsleuth measure https://files.example/upload --bytes 100M`,
@@ -76,6 +76,10 @@ the rate is known, which on a quiet LAN takes a fraction of a second.`,
 			load.Direction = direction(reverse)
 			if err := a.prepare(cmd.Context(), &live, record.KindMeasure, args[0], record.Options{}, false); err != nil {
 				return err
+			}
+			if load.Time == 0 && load.Bytes == 0 && live.options.MaxData == 0 {
+				// One trial has no others to outvote a hiccup, and may serve as a reference.
+				load.Time = 1
 			}
 			live.Next = func(run *record.Run) (record.Probe, bool) { return record.Probe{Load: load}, len(run.Trials) == 0 }
 			_, err = a.conduct(cmd.Context(), &live)

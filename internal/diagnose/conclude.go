@@ -84,15 +84,20 @@ func (q *inquiry) unfinished() string {
 
 // judgeMeasurements states the symptom, if any, of a run that made no experiment.
 func (q *inquiry) judgeMeasurements() {
-	worst := sample{}
+	var worst sample
 	for _, s := range group(q.run, func(t *record.Trial) (string, bool) { return label(t.Probe), true }) {
-		if len(worst) == 0 || q.symptom(s) > q.symptom(worst) {
+		if len(worst) == 0 || q.symptom(s) > q.symptom(worst) || q.symptom(s) == q.symptom(worst) && s.rate() < worst.rate() {
 			worst = s
 		}
 	}
-	if symptom := q.symptom(worst); symptom == slow || symptom == lossy {
-		q.leaveOpen("%s", q.describe(&lane{condition: conditionOf(worst[0].Probe), now: worst}))
+	if symptom := q.symptom(worst); symptom != slow && symptom != lossy {
+		return
 	}
+	text := q.describe(&lane{condition: conditionOf(worst[0].Probe)})
+	if sweep := q.run.Options.Sweep; sweep != nil && worst[0].Point != "" {
+		text = fmt.Sprintf("The worst is at %s %s. %s", sweep.Setting, worst[0].Point, text)
+	}
+	q.leaveOpen("%s", text)
 }
 
 func (q *inquiry) next() string {

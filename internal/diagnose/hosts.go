@@ -79,7 +79,8 @@ func (q *inquiry) busyEnd(s sample) verdict.End {
 	// A peer's figure spans the whole test, with its idle start and end.
 	case s.median(func(t trial) *float64 { return t.PeerCPU }) >= saturated-0.1:
 		return verdict.PeerEnd
-	case s.around(func(a *record.Around) float64 { return a.AllCores }) >= 0.95:
+	// Busy cores matter only if they keep us waiting; work at a low priority does not.
+	case own >= 0.4 && s.around(func(a *record.Around) float64 { return a.AllCores }) >= 0.93:
 		return verdict.LocalEnd
 	}
 	return ""

@@ -158,6 +158,9 @@ func (q *inquiry) diagnose() {
 			q.note("%s was not measured: %s.", l.verb(), r.Why)
 			continue
 		}
+		if q.peerGotInTheWay(l) {
+			continue
+		}
 		// A fault in one direction can hurt the other through its acknowledgements.
 		if symptom := q.symptom(l.now); len(cured.changes) > 0 && (symptom == slow || symptom == lossy) {
 			l.condition = l.with(cured.device, cured.changes)
@@ -168,6 +171,27 @@ func (q *inquiry) diagnose() {
 			cured = l.condition
 		}
 	}
+}
+
+// peerGotInTheWay passes on what the peer did, and reports whether that leaves nothing to judge.
+func (q *inquiry) peerGotInTheWay(l *lane) bool {
+	// Below this, a transfer ends before TCP has shown what the path can do.
+	const tooLittle = 200 << 10
+	spoilt := 0
+	for _, t := range l.now {
+		if t.Remark == "" {
+			continue
+		}
+		q.note("%s", t.Remark)
+		if t.Outcome == record.Cut && t.Total < tooLittle || t.Outcome == record.Stalled && t.WholeLoss != nil && t.wholeLoss() == 0 {
+			spoilt++
+		}
+	}
+	if 2*spoilt <= len(l.now) {
+		return false
+	}
+	q.leaveOpen("%s could not be judged, because the peer did not take enough data; try another peer.", l.verb())
+	return true
 }
 
 // investigate cures what settings can cure, and then explains what is left.
@@ -217,11 +241,12 @@ func (q *inquiry) blame(l *lane, c *cure) *verdict.Finding {
 		Remedy:  q.remedy(c.options[0].kind, c.condition.device, c.changes()),
 	}
 	trouble := "is slow"
-	f.Summary = fmt.Sprintf("%s reaches %s; with %s, %s.", l.verb(), c.without.mean(), change, c.with.mean())
+	without, with := q.under(l.condition), q.under(c.condition) // as the table pools them
+	f.Summary = fmt.Sprintf("%s reaches %s; with %s, %s.", l.verb(), without.mean(), change, with.mean())
 	if c.without.loss() >= lossLimit/10 && c.with.loss() < c.without.loss()/2 {
 		trouble = "loses packets"
 		f.Summary = fmt.Sprintf("%s reaches %s and %s is retransmitted; with %s, %s and %s.",
-			l.verb(), c.without.mean(), c.without.retransmitted(), change, c.with.mean(), c.with.retransmitted())
+			l.verb(), without.mean(), without.retransmitted(), change, with.mean(), with.retransmitted())
 	}
 	f.Headline = fmt.Sprintf("%s %s %s.", l.verb(), trouble, c.options[0].while)
 	f.Evidence = []string{fmt.Sprintf("The difference held over %d fresh pairs of trials in random order (p = %.2g).", len(c.with), c.p)}

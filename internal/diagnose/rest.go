@@ -52,14 +52,15 @@ func (q *inquiry) explainRest(l *lane) {
 
 // describe states a lane's symptom in a sentence.
 func (q *inquiry) describe(l *lane) string {
-	text := fmt.Sprintf("%s reaches %s", l.verb(), l.now.mean())
-	if l.now.stalled() {
+	s := q.under(l.condition)
+	text := fmt.Sprintf("%s reaches %s", l.verb(), s.mean())
+	if s.stalled() {
 		text = l.verb() + " stalls"
-	} else if ceiling := q.ceiling(l.now); ceiling > 0 {
+	} else if ceiling := q.ceiling(s); ceiling > 0 {
 		text += fmt.Sprintf(" of the %s expected", ceiling)
 	}
-	if l.now.loss() >= lossLimit/10 {
-		text += ", with " + l.now.retransmitted() + " retransmitted"
+	if s.loss() >= lossLimit/10 {
+		text += ", with " + s.retransmitted() + " retransmitted"
 	}
 	return text + "."
 }

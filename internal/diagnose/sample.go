@@ -94,15 +94,6 @@ func (s sample) counter(name string) (rise uint64) {
 	return rise
 }
 
-// counted is the loss that a trial is judged by: that of the measured window,
-// unless the connection had all but stopped by then.
-func (t trial) counted() *record.Loss {
-	if t.WholeLoss != nil && (t.Loss == nil || t.Outcome == record.Stalled || t.Loss.Sent < record.Bytes(100*t.MSS)) {
-		return t.WholeLoss
-	}
-	return t.Loss
-}
-
 func (t trial) loss() float64 { return sample{t}.loss() }
 
 func (t trial) wholeLoss() float64 { return needed(t.WholeLoss) }
@@ -110,7 +101,7 @@ func (t trial) wholeLoss() float64 { return needed(t.WholeLoss) }
 // pooled adds up the trials' losses, or is nil if none reports any count.
 func (s sample) pooled() (sum *record.Loss) {
 	for _, t := range s {
-		if l := t.counted(); l != nil {
+		if l := t.Counted(); l != nil {
 			if sum == nil {
 				sum = &record.Loss{}
 			}

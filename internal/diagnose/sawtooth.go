@@ -169,7 +169,7 @@ func (s *saw) blame(cliff int, peak, beyond record.Rate) bool {
 		Cause: verdict.DMABurst, Strength: verdict.Likely,
 		Headline: fmt.Sprintf("Sending is held back by a DMA burst limit of %d bytes.", burst),
 		Summary: fmt.Sprintf("Sending reaches %s of the %s expected, with no loss. Goodput peaks at MTU %s and falls %s one byte above MTU %d.",
-			s.l.now.mean(), q.ceiling(s.l.now), strings.Join(peaks, ", "), record.Percent(drop/(1+drop)), cliff+s.headers),
+			q.under(s.l.condition).mean(), q.ceiling(s.l.now), strings.Join(peaks, ", "), record.Percent(drop/(1+drop)), cliff+s.headers),
 		Evidence: []string{fmt.Sprintf("The peaks are multiples of %d plus %d bytes of IP and TCP headers.", burst, s.headers)},
 		Advice:   "Only a driver that raises the burst limit can confirm and cure this; try a newer kernel, or report it.",
 	}
@@ -222,5 +222,6 @@ func (s *saw) fit(cliff, burst int, peak, low record.Rate) (perBurst, perByte re
 		perBurst = max(perBurst, (beyond-slope*record.Seconds(cliff+1))/bursts)
 	}
 	perByte = (beyond - perBurst*bursts) / record.Seconds(cliff+1)
-	return perBurst, max(perByte, 0), perBurst > 0
+	// A fit that noise has bent predicts no gain, or a cost below nothing.
+	return perBurst, perByte, perBurst > 0 && perByte > 0 && record.Bytes(s.mss).Over(perBurst+perByte*record.Seconds(s.mss)) > s.l.now.rate()
 }

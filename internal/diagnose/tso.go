@@ -104,8 +104,9 @@ func (q *inquiry) blameSize(l *lane, c *cure, f *verdict.Finding, safe int, trie
 	mss, _ := q.run.Framing(c.without.first().Transfer)
 	f.Cause, f.Details.SafeSegments, f.Details.PValue = verdict.GSOSize, safe, proof.p
 	f.Headline = fmt.Sprintf("%s goes wrong only with TSO packets of more than %d segments.", l.verb(), safe)
+	without, with := q.under(l.condition), q.under(proof.condition)
 	f.Summary = fmt.Sprintf("%s reaches %s with %s retransmitted; with TSO packets held to %d segments (%s), %s with %s.",
-		l.verb(), proof.without.mean(), proof.without.retransmitted(), safe, record.Bytes(safe*mss), proof.with.mean(), proof.with.retransmitted())
+		l.verb(), without.mean(), without.retransmitted(), safe, record.Bytes(safe*mss), with.mean(), with.retransmitted())
 	f.Evidence = append(f.Evidence, fmt.Sprintf("Turning TSO off cures it too (%s), but is the larger change.", c.with.mean()))
 	f.Remedy = q.remedy(f.Remedy.Kind, limit.device, limit.changes)
 	f.Trials = slices.Concat(c.without, c.with, tried, proof.without, proof.with).indexes()

@@ -140,7 +140,9 @@ func (s subject) addCurve(p *page.Page, c verdict.Curve) {
 		if i == 0 {
 			throughout = point.Changes.With(nil)
 		}
-		maps.DeleteFunc(throughout, func(name record.SettingName, v record.Value) bool { return name == c.Setting || point.Changes[name] != v })
+		maps.DeleteFunc(throughout, func(name record.SettingName, v record.Value) bool {
+			return name == c.Setting || point.Changes[name] != v
+		})
 		table.Rows = append(table.Rows, []string{
 			string(point.Value), megabits(point.Goodput), interval(point.Low, point.High), when(point.Ceiling > 0, megabits(point.Ceiling)),
 			share(point.Loss), sent(point), join(", ", when(point.Peak, "peak"), when(point.Stalled, "stalled")),

@@ -16,8 +16,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/nicsleuth/nicsleuth/internal/change/journal"
 	"github.com/nicsleuth/nicsleuth/internal/change/tree"
 	"github.com/nicsleuth/nicsleuth/internal/store"
 )
@@ -43,7 +42,8 @@ func OpenImage(dir string) (*System, error) {
 func OpenRunning(stateDir string, lab bool) (*System, error) {
 	name := ledgerName
 	if lab {
-		name = path.Join("lab-fixes", labID()+".json")
+		// Every lab's NIC has the same name and address, so each lab keeps its own record.
+		name = path.Join("lab-fixes", journal.Place()+".json")
 	}
 	ledgerPath, err := filepath.Abs(filepath.Join(stateDir, name))
 	if err != nil {
@@ -61,18 +61,6 @@ func open(dir string, s *System) (_ *System, err error) {
 		return nil, err
 	}
 	return s, nil
-}
-
-// labID tells this lab from others, whose NICs have the same name and address.
-// It is the boot and the network namespace's cookie, which is never reused.
-func labID() string {
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // the cookie is enough within one boot
-	var cookie uint64
-	if fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err == nil {
-		defer unix.Close(fd)
-		cookie, _ = unix.GetsockoptUint64(fd, unix.SOL_SOCKET, unix.SO_NETNS_COOKIE) // before Linux 5.14, labs share a ledger
-	}
-	return fmt.Sprintf("%.8s-%d", boot, cookie)
 }
 
 // Lock excludes other fixes and undos until Close. Only plans made after it

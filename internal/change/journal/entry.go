@@ -55,6 +55,12 @@ func here() (place, error) {
 	return p, err
 }
 
+// Place names this boot and network namespace, in a form that suits a file name.
+func Place() string {
+	p, _ := here() // what could not be read is left out
+	return fmt.Sprintf("%.8s-%s", p.Boot, p.Namespace)
+}
+
 func folder(stateDir string) string { return filepath.Join(stateDir, "journal") }
 
 func (e *entry) path(stateDir string) string {

@@ -49,8 +49,7 @@ func (r Reading) Since(before Reading, around *record.Around) {
 			continue
 		}
 		// Idle time is clocked exactly, while busy time is only sampled at ticks.
-		// Work at a lower priority gives way to ours, so it counts as idle.
-		busy := 1 - share(now.Idle+now.Iowait+now.Nice-then.Idle-then.Iowait-then.Nice)
+		busy := 1 - share(now.Idle+now.Iowait-then.Idle-then.Iowait)
 		around.BusiestCore = max(around.BusiestCore, busy)
 		around.AllCores += busy / float64(len(r.cores))
 		around.Interrupts = max(around.Interrupts, share(now.IRQ+now.SoftIRQ-then.IRQ-then.SoftIRQ))

@@ -1,0 +1,38 @@
+# `make dist` builds what users install. Everything else is plain `go`.
+
+COMMIT  := $(shell git rev-parse HEAD 2>/dev/null)
+# A release is a tag such as v1.2.0. Between tags, the count of commits keeps versions in order.
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --exact-match 2>/dev/null)),$\
+	$(or $(patsubst v%,%,$(shell git describe --tags --abbrev=0 2>/dev/null)),0.1.0)+git$(shell git rev-list --count HEAD 2>/dev/null))
+ARCHES  ?= amd64 arm64 armv7 riscv64
+
+CLI     := github.com/nicsleuth/nicsleuth/internal/cli
+LDFLAGS := -s -w -X $(CLI).release=$(VERSION) -X $(CLI).commit=$(COMMIT)
+NFPM    := go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+SHARE   := dist/share
+
+export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
+export VERSION
+
+.PHONY: dist clean share $(ARCHES)
+
+dist: $(ARCHES)
+	rm -r $(SHARE)
+	cd dist && sha256sum nicsleuth* > SHA256SUMS
+
+clean:
+	rm -rf dist
+
+share: clean
+	mkdir -p $(SHARE)/man
+	go run ./internal/cli/manpages $(SHARE)/man
+	gzip -9n $(SHARE)/man/*
+	for shell in bash zsh fish; do go run ./cmd/nicsleuth completion $$shell > $(SHARE)/completion.$$shell || exit; done
+
+$(ARCHES): share
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(subst armv7,arm,$@) GOARM=7 \
+		go build -trimpath -ldflags '$(LDFLAGS)' -o dist/nicsleuth-linux-$@ ./cmd/nicsleuth
+	for format in deb rpm; do \
+		ARCH=$(subst armv7,arm7,$@) BINARY=dist/nicsleuth-linux-$@ \
+		$(NFPM) package --config packaging/nfpm.yaml --packager $$format --target dist || exit; \
+	done

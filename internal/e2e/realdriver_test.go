@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"flag"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nicsleuth/nicsleuth/internal/testbed"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+var realModels = flag.String("models", "e1000e", "the QEMU NIC `models` to test, separated by commas")
+
+// inGuest runs a script in QEMU on a real driver, and gives its output in the parts that "@@ name" lines start.
+func inGuest(t *testing.T, model, script string, options ...string) map[string]string {
+	t.Helper()
+	testbed.NeedRoot(t)
+	testbed.NeedTools(t, "qemu-system-x86_64", "busybox", "cpio", "depmod", "xz", "ethtool", "ip", "iperf3", "nft", "apt-get")
+	if testing.Short() {
+		t.Skip("boots a virtual machine")
+	}
+	argv := append([]string{filepath.Join(testbed.Root(t), "scripts", "run-in-vm"), "--timeout", "280", "--add", testbed.Binary(t)}, options...)
+	out := testbed.Run(t, append(argv, model, script)...)
+	if strings.Contains(out.Stderr, "apt does not know") || strings.Contains(out.Stderr, "cannot download") {
+		testbed.Skip(t, "needs Debian's kernel package: %s", out.Stderr)
+	}
+	if out.Code != 0 {
+		t.Fatal(out)
+	}
+	parts := map[string]string{}
+	for _, part := range strings.Split(out.Stdout, "@@ ")[1:] {
+		name, text, _ := strings.Cut(part, "\n")
+		parts[name] = text
+	}
+	return parts
+}
+
+func TestRealDriverWithATSOFault(t *testing.T) {
+	parts := inGuest(t, "e1000e", `echo @@ result; nicsleuth diagnose 198.18.0.1 --json
+		echo @@ mail; nicsleuth report --format mail
+		echo @@ inspect; nicsleuth inspect`, "--drop-tso", "10")
+	out := testbed.Output{Stdout: parts["result"]}
+	if f := wantFirst(t, parseResult(t, out), out, verdict.TSO, verdict.Confirmed); f.Remedy.Settings.String() != "tx-tcp-segmentation=off" {
+		t.Errorf("got %s", out)
+	}
+	for _, part := range []string{"mail", "inspect"} {
+		if !strings.Contains(parts[part], "e1000e") || !strings.Contains(parts[part], "8086:10d3") {
+			t.Errorf("%s lacks the driver or its PCI id:\n%s", part, parts[part])
+		}
+	}
+}
+
+// A path that loses packets both ways makes diagnose try every change that it has.
+const lossyHost = `nft 'add table ip loss
+	add chain ip loss in { type filter hook input priority 0; }
+	add chain ip loss out { type filter hook output priority 0; }
+	add rule ip loss in meta length > 1000 numgen random mod 100 < 4 drop
+	add rule ip loss out meta length > 1000 numgen random mod 100 < 4 drop'
+	ip link set tap0 gso_max_segs 1`
+
+const restoreScript = `state() { for o in -k -g -c -a; do ethtool $o eth0 2>&1; done; ip -d link show eth0; }
+settled() { until [ -z "$(ls /var/lib/nicsleuth/journal)" ] && ping -c1 -W1 198.18.0.1 >/dev/null; do sleep 0.2; done; }
+start=$(state); echo @@ start; echo "$start"
+echo @@ result; nicsleuth diagnose 198.18.0.1 --disruptive --budget 150s --json
+settled; echo @@ after the run; state
+for run in diagnose "sweep tx-ring --values 100 --time 20s" "sweep pause-autoneg --values off --time 20s"; do
+	nicsleuth $run 198.18.0.1 --disruptive >/dev/null 2>&1 &
+	while kill -0 $! 2>/dev/null && [ "$(state)" = "$start" ]; do sleep 0.1; done
+	kill -9 $! 2>/dev/null && echo @@ killed $run
+	wait; settled; echo @@ after $run; state
+done`
+
+func TestRealDriversAreRestoredExactly(t *testing.T) {
+	for model := range strings.SplitSeq(*realModels, ",") {
+		t.Run(model, func(t *testing.T) {
+			parts := inGuest(t, model, restoreScript, "--host", lossyHost)
+			var afters, kills int
+			for name, state := range parts {
+				if strings.HasPrefix(name, "killed") {
+					kills++
+				} else if strings.HasPrefix(name, "after") {
+					if afters++; state != parts["start"] {
+						t.Errorf("%s:\n%s\nat the start:\n%s", name, state, parts["start"])
+					}
+				}
+			}
+			// Only the Intel drivers offer both rings and pause.
+			if afters != 4 || kills < 1 || strings.HasPrefix(model, "e1000") && kills != 3 {
+				t.Errorf("%d states were compared and %d runs killed", afters, kills)
+			}
+			out := testbed.Output{Stdout: parts["result"]}
+			result := parseResult(t, out)
+			t.Logf("%s; %d runs killed; ruled out %v", result.Summary, kills, causesOf(result.RuledOut))
+			if model != "e1000e" {
+				return
+			}
+			wantNoBlame(t, result, out)
+			for _, cause := range []verdict.Cause{verdict.TxRing, verdict.RxRing, verdict.Pause, verdict.RxChecksum} {
+				if !slices.Contains(causesOf(result.RuledOut), cause) {
+					t.Errorf("%s was not tried: %s", cause, out)
+				}
+			}
+		})
+	}
+}
+
+func causesOf(reasons []verdict.Reason) (causes []verdict.Cause) {
+	for _, r := range reasons {
+		causes = append(causes, r.Cause)
+	}
+	return causes
+}

@@ -1,0 +1,40 @@
+# The .deb and .rpm that `make dist` builds. Neither has a script, so nothing
+# is started or enabled on installation.
+name: nicsleuth
+arch: ${ARCH}
+version: ${VERSION}
+section: net
+priority: optional
+maintainer: The nicsleuth authors
+license: Apache-2.0
+description: |-
+  finds out why a NIC is slow or loses packets
+  Proves the cause by experiment, puts every setting back, and gives the
+  smallest fix and a report that a driver maintainer can act on.
+suggests:
+  - ethtool
+contents:
+  - src: ${BINARY}
+    dst: /usr/bin/nicsleuth
+    expand: true
+    file_info: {mode: 0755}
+  - src: dist/share/man/*.8.gz
+    dst: /usr/share/man/man8/
+  - src: dist/share/completion.bash
+    dst: /usr/share/bash-completion/completions/nicsleuth
+  - src: dist/share/completion.fish
+    dst: /usr/share/fish/vendor_completions.d/nicsleuth.fish
+  - src: dist/share/completion.zsh
+    dst: /usr/share/zsh/vendor-completions/_nicsleuth
+    packager: deb
+  - src: dist/share/completion.zsh
+    dst: /usr/share/zsh/site-functions/_nicsleuth
+    packager: rpm
+  - src: packaging/nicsleuth-serve.service
+    dst: /usr/lib/systemd/system/nicsleuth-serve.service
+  - src: README.md
+    dst: /usr/share/doc/nicsleuth/README.md
+  - src: docs/
+    dst: /usr/share/doc/nicsleuth/docs
+  - src: LICENSE
+    dst: /usr/share/doc/nicsleuth/copyright
