@@ -43,9 +43,9 @@ func IsNICName(name string) bool { return interfaceName.MatchString(name) }
 // Parse splits a line, given without its time stamp. Drivers begin theirs with
 // "driver address interface: ", or with some of those.
 func Parse(text string) Message {
-	if strings.Contains(text, "NETDEV WATCHDOG: ") {
+	if at := strings.Index(text, "NETDEV WATCHDOG: "); at >= 0 {
 		if m := oldWatchdog.FindStringSubmatch(text); m != nil {
-			return Message{Driver: m[2], Interface: m[1], Body: text[strings.Index(text, "NETDEV"):]}
+			return Message{Driver: m[2], Interface: m[1], Body: text[at:]}
 		}
 	}
 	head, body, ok := strings.Cut(text, ": ")

@@ -15,6 +15,11 @@ import (
 func Inventory(run *record.Run, result *verdict.Result, o Options) string {
 	t := &terminal{subject: newSubject(run, result), screen: newScreen(o), options: o}
 	t.styled(yellow, emulation(t.run))
+	for _, f := range t.result.Findings {
+		if f.Known != nil && f.Headline == f.Known.Title+"." {
+			f.Known.Title = "" // once is enough, and this is a copy
+		}
+	}
 	t.answer()
 	t.bars()
 	t.gap()

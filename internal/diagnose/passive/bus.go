@@ -37,7 +37,7 @@ func (q *inquiry) bus() {
 	if allows <= 0 || !q.wired() || q.down() || q.fastest() > 1.2*allows {
 		return
 	}
-	port := cmp.Or(q.speed(), chip.PortSpeed(q.device))
+	port := cmp.Or(q.speed(), q.port)
 	f := verdict.Finding{
 		Cause: verdict.Bus, Strength: verdict.Likely,
 		Details: verdict.Details{Limit: allows}, Lines: q.cite(record.FactBus, record.FactSpeed),

@@ -67,7 +67,7 @@ func (q *inquiry) downshift() {
 	}
 	// A link that has since come up at full speed was probably given a better cable.
 	l := q.device.Link
-	recovered := l.Speed >= record.Gbit && l.Speed >= chip.PortSpeed(q.device) || lines[len(lines)-1].PreviousBoot
+	recovered := l.Speed >= record.Gbit && l.Speed >= q.port || lines[len(lines)-1].PreviousBoot
 	if recovered && live(q.run) {
 		return
 	}
@@ -111,7 +111,7 @@ func (q *inquiry) renegotiate() *verdict.Remedy {
 }
 
 func (q *inquiry) slowLink() {
-	l, port := q.device.Link, chip.PortSpeed(q.device)
+	l, port := q.device.Link, q.port
 	// Some USB drivers give the bus's rate as the link's.
 	if !slices.Contains(record.EthernetSpeeds, l.Speed) {
 		return

@@ -81,8 +81,10 @@ const (
 func flapping(drops []record.LogLine) bool {
 	drops = slices.DeleteFunc(slices.Clone(drops), func(l record.LogLine) bool { return l.Uptime != nil && *l.Uptime < settling })
 	for first := range drops {
-		for last := first; last < len(drops); last++ {
-			n, took := occurrences(drops[first:last+1]), between(drops[first], drops[last])
+		n := 0
+		for _, last := range drops[first:] {
+			n += 1 + last.Repeats
+			took := between(drops[first], last)
 			if n >= flapDrops && took >= 0 && took <= flapWindow*record.Seconds(n)/flapDrops {
 				return true
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nicsleuth/nicsleuth/internal/chip"
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/known"
 	"github.com/nicsleuth/nicsleuth/internal/kernlog"
 	"github.com/nicsleuth/nicsleuth/internal/record"
@@ -97,6 +98,7 @@ type claim struct {
 type inquiry struct {
 	run    *record.Run
 	device *record.Device
+	port   record.Rate // a speed that its port can reach, or 0
 	log    []logged
 	// The pasted traffic that crossed this device.
 	tests, readings []transfer
@@ -128,7 +130,7 @@ func inquire(run *record.Run) []*inquiry {
 	}
 	inquiries := make([]*inquiry, len(devices))
 	for i := range devices {
-		inquiries[i] = &inquiry{run: run, device: &devices[i]}
+		inquiries[i] = &inquiry{run: run, device: &devices[i], port: chip.PortSpeed(&devices[i])}
 	}
 	for _, line := range run.Log {
 		m := kernlog.Parse(line.Text)

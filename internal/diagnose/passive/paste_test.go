@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"mime/quotedprintable"
 	"os"
 	"path/filepath"
@@ -235,18 +236,51 @@ func FuzzExplain(f *testing.F) {
 	for _, s := range allSamples() {
 		f.Add(s.text)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		run, err := read(text)
-		if err != nil {
-			return
+	f.Fuzz(survives)
+}
+
+func survives(t *testing.T, text string) {
+	run, err := read(text)
+	if err != nil {
+		return
+	}
+	r := passive.Judge(run)
+	must(json.Marshal(run))
+	must(json.Marshal(r))
+	for _, finding := range r.Findings {
+		if finding.Strength == verdict.Confirmed || !finding.Cause.Valid() {
+			t.Errorf("%+v from:\n%s", finding, text)
 		}
-		r := passive.Judge(run)
-		must(json.Marshal(run))
-		must(json.Marshal(r))
-		for _, finding := range r.Findings {
-			if finding.Strength == verdict.Confirmed || !finding.Cause.Valid() {
-				t.Errorf("%+v", finding)
+	}
+}
+
+// FuzzSplices mixes, cuts and renumbers real lines, which reaches states that random bytes seldom do.
+func FuzzSplices(f *testing.F) {
+	var lines []string
+	for _, s := range allSamples() {
+		lines = slices.AppendSeq(lines, strings.Lines(s.text))
+	}
+	figure, odd := regexp.MustCompile(`\d+`), []string{"0", "", "1", "99999999999999999999", "9223372036854775807", "0.0000001"}
+	for seed := range uint64(200) {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, seed uint64) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var text strings.Builder
+		for range 1 + random.IntN(12) {
+			from := random.IntN(len(lines))
+			for _, line := range lines[from:min(len(lines), from+1+random.IntN(12))] {
+				switch random.IntN(10) {
+				case 0:
+					line = line[:random.IntN(len(line))] + "\n"
+				case 1:
+					line = line[random.IntN(len(line)):]
+				case 2:
+					line = figure.ReplaceAllStringFunc(line, func(n string) string { return append(odd, n, n, n, n)[random.IntN(len(odd)+4)] })
+				}
+				text.WriteString(line)
 			}
 		}
+		survives(t, text.String())
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/nicsleuth/nicsleuth/internal/chip"
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/known"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/setting"
@@ -52,8 +51,9 @@ func (q *inquiry) cpu() {
 
 // streams finds traffic that is limited for each connection and not in all.
 func (q *inquiry) streams() {
-	for _, one := range q.baseline() {
-		for _, other := range q.baseline() {
+	tests := q.baseline()
+	for _, one := range tests {
+		for _, other := range tests {
 			if one.Load.Direction != other.Load.Direction || other.rate() < 1.5*one.rate() || one.rate() == 0 || one.loss() >= heavyLoss || one.Load.Pace > 0 {
 				continue
 			}
@@ -97,7 +97,7 @@ func (q *inquiry) slowerHop() {
 	case t.Load.Pace > 0 || t.loss() >= heavyLoss:
 		return
 	case q.speed() > hop && q.wired():
-	case q.speed() == 0 && hop < record.Gbit && (chip.PortSpeed(q.device) == 0 || chip.PortSpeed(q.device) > hop):
+	case q.speed() == 0 && hop < record.Gbit && (q.port == 0 || q.port > hop):
 		f.Cause, f.Strength = verdict.LinkSpeed, verdict.Possible
 		f.Summary = fmt.Sprintf("%v is the line rate of such a link. It may be this NIC's, the peer's or one between.", t.Goodput)
 	default:

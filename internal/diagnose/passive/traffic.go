@@ -109,7 +109,7 @@ func (q *inquiry) ceiling() record.Rate {
 	if chip.Virtual(q.device.Driver) || !q.wired() {
 		speed = 0
 	}
-	ceiling := q.lineRate(cmp.Or(speed, plateau(q.fastest()), min(chip.PortSpeed(q.device), record.Gbit)))
+	ceiling := q.lineRate(cmp.Or(speed, plateau(q.fastest()), min(q.port, record.Gbit)))
 	if bus := busAllows(q.device.Bus); bus > 0 && q.wired() && q.fastest() < bus {
 		return min(ceiling, bus*0.9)
 	}

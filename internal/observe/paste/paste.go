@@ -122,7 +122,7 @@ func (p *Parser) take(l line) {
 		return
 	}
 	if len(l.text) > maxToolLine && !hasPrefix(l.text, "{", "[{", `"`) {
-		l.text = strings.ToValidUTF8(l.text[:maxToolLine], "")
+		l.text = strings.Clone(strings.ToValidUTF8(l.text[:maxToolLine], ""))
 	}
 	if h := p.held; h != nil && h.parts < maxParts && h.needs != nil && h.needs(h.line, l.text) {
 		h.extend(l)
@@ -177,7 +177,7 @@ func (p *Parser) recognise(format string, at record.Source) {
 		}
 	}
 	if len(all) < 2*maxKept {
-		p.paste.Recognised = append(all, record.Recognised{Format: format, Source: at, LastLine: at.Line})
+		p.paste.Recognised = append(p.paste.Recognised, record.Recognised{Format: format, Source: at, LastLine: at.Line})
 	}
 }
 
