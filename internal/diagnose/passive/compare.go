@@ -179,8 +179,8 @@ func (q *inquiry) comparisons() {
 			for j, to := range arms {
 				switch s, ok := newStep(from, to); {
 				case !ok:
-				// A step back in time counts only for a value that is known to be a cure.
-				case s.helps() && (i < j || s.levers[0].cure != "") && !q.atLineRate(from.samples[0]):
+				// A step back in time counts only for a value that is known to be a cure, or a gain beyond doubt.
+				case s.helps() && (i < j || s.levers[0].cure != "" || s.gain >= 2) && !q.atLineRate(from.samples[0]):
 					helped = append(helped, s)
 				case i < j && s.gain > 0 && s.gain <= noGain && q.ailing(from.samples[0]):
 					idle = append(idle, s)

@@ -197,11 +197,13 @@ func (q *inquiry) oneWay() {
 	switch {
 	case q.settled():
 	case sendSlow && receive.Trial != nil && q.atLineRate(receive) && send.rate() > 0 && send.loss() < heavyLoss:
+		// Far less than that is how a line to the Internet is sold.
+		nearby := send.rate() > receive.rate()/3
 		f := verdict.Finding{
-			Cause: verdict.TxLimit, Strength: strength(send.Loss != nil), Headline: "This host sends more slowly than it receives.",
+			Cause: verdict.TxLimit, Strength: strength(send.Loss != nil && nearby), Headline: "This host sends more slowly than it receives.",
 			Summary: fmt.Sprintf("It receives %v, the line rate, but sends %v.", receive.Goodput, send.Goodput),
 			Details: verdict.Details{Direction: record.Send, Limit: send.Goodput},
-			Advice:  "Try another peer, to be sure that the limit is not in this one's receiving.",
+			Advice:  "Try a peer on the same switch, to be sure that the limit is not in the path or the peer.",
 		}
 		cite(&f, send, receive)
 		q.find(bySymptom, f)

@@ -241,10 +241,10 @@ func (t *iperfText) finish(p *Parser) {
 			s.at = slices.MaxFunc([]record.Source{s.at, total.at}, func(a, b record.Source) int { return a.Line - b.Line })
 			total, stalled = total.plus(s), stalled && stopped
 		}
-		// Interleaved with its server's, a client's rows come under two ids.
-		if _, summed := flows["SUM"]; !summed && trial.Load.Streams == 0 {
-			total.rate /= record.Rate(streams)
-		} else {
+		// An old client's stream is 4 and its server's 5, where parallel streams go up in twos.
+		if len(flows) == 2 && flows["4"] != nil && flows["5"] != nil && trial.Step == "iperf3" {
+			total.rate /= 2
+		} else if streams > 1 {
 			trial.Load.Streams = max(trial.Load.Streams, streams)
 		}
 		if trial.Load.Pace > 0 && p.command.has("-u", "--udp") {

@@ -15,8 +15,8 @@ type tcpCounters struct {
 	// last holds each tool's latest totals. They count as a reading of their
 	// own only if no second comes to be set against them.
 	last map[string]*segments
-	// sent waits for the line with the retransmissions.
-	sent *uint64
+	// Where each figure has a line of its own, the first waits here for the second.
+	sent, again *uint64
 }
 
 type segments struct {
@@ -50,17 +50,19 @@ func (c *tcpCounters) offer(p *Parser, l line) *claim {
 	return &claim{tool, func() {
 		n, _ := whole(m[2] + m[3]) // zero if absurd
 		if m[1] == "Out" || strings.HasPrefix(m[4], "sen") {
-			c.finish(p)
 			c.sent = &n
-		} else if sent := c.sent; sent != nil {
-			c.sent = nil
-			c.add(p, tool, *sent, n, l.Source)
+		} else {
+			c.again = &n
+		}
+		if c.sent != nil && c.again != nil {
+			c.add(p, tool, *c.sent, *c.again, l.Source)
+			c.finish(p)
 		}
 	}}
 }
 
-// finish forgets a count of sent segments that nothing followed.
-func (c *tcpCounters) finish(*Parser) { c.sent = nil }
+// finish forgets a figure that came alone.
+func (c *tcpCounters) finish(*Parser) { c.sent, c.again = nil, nil }
 
 func (c *tcpCounters) add(p *Parser, tool string, sent, again uint64, at record.Source) {
 	const least, size = 1000, 1448
