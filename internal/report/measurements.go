@@ -79,7 +79,7 @@ func barChart(rows []verdict.Measurement, ceilingName string) chart.Chart {
 	for _, m := range rows {
 		ceilings, whiskers = append(ceilings, ifSet("%v", m.Ceiling)), whiskers || m.High > m.Low
 		bars.Bars = append(bars.Bars, chart.Bar{
-			Label: m.Label, Figure: join(", ", m.Goodput.String(), ifSet("%s retrans.", share(m.Loss)), when(m.Stalled, "stalled")),
+			Label: m.Label, Figure: join(", ", m.Goodput.String(), when(m.Stalled, "stalled"), ifSet("%s retrans.", share(m.Loss))),
 			Value: mbit(m.Goodput), Low: mbit(m.Low), High: mbit(m.High), Ceiling: mbit(m.Ceiling), Tone: healthOf(m).tone(),
 		})
 	}
