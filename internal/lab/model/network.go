@@ -65,6 +65,8 @@ func New(c Config, host, peer Stack) *Network {
 		out: &route{Path: c.Path, random: random(1), coalescer: packet.NewCoalescer(peer.Deliver)},
 		in:  &route{Path: c.Path, random: random(2), coalescer: packet.NewCoalescer(host.Deliver), faults: c.GRO, watch: c.Watch},
 	}
+	// Above a gigabit, handing the kernel single frames would measure the lab and not the NIC.
+	n.in.alwaysJoin = c.Speed > record.Gbit
 	send := n.out.carry
 	if c.Watch != nil {
 		send = func(frame []byte, at time.Duration) {

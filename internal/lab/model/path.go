@@ -55,6 +55,8 @@ type route struct {
 	coalescer *packet.Coalescer
 	counters  PathCounters
 	queue     queue
+	// alwaysJoin coalesces even with GRO off, which then only lifts the faults.
+	alwaysJoin bool
 
 	// earliest is the caller's real time. Frames are dated earlier while the
 	// model catches up, which must not shorten the round trip.
@@ -113,14 +115,14 @@ func (r *route) deliver(now time.Duration) {
 		if r.watch != nil {
 			r.watch(frame, due)
 		}
-		switch {
-		case !r.receiver.features.GRO:
-			r.receiver.stack.Deliver(packet.Packet{Data: frame})
-		case chip.Happens(r.random, r.faults.Loss):
+		switch gro := r.receiver.features.GRO; {
+		case gro && chip.Happens(r.random, r.faults.Loss):
 			r.counters.LostInGRO++
 			continue
-		default:
+		case gro || r.alwaysJoin:
 			r.coalescer.Add(frame)
+		default:
+			r.receiver.stack.Deliver(packet.Packet{Data: frame})
 		}
 		r.counters.Delivered++
 	}
