@@ -37,9 +37,10 @@ func (q *queue) push(frame []byte, due time.Duration) {
 		}
 		q.last = b
 	}
-	data := binary.LittleEndian.AppendUint64(q.last.data, uint64(due))
-	data = binary.LittleEndian.AppendUint32(data, uint32(len(frame)))
-	q.last.data = append(data, frame...)
+	b := q.last
+	b.data = binary.LittleEndian.AppendUint64(b.data, uint64(due))
+	b.data = binary.LittleEndian.AppendUint32(b.data, uint32(len(frame)))
+	b.data = append(b.data, frame...)
 	q.bytes += len(frame)
 }
 

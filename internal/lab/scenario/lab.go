@@ -11,7 +11,7 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/record"
 )
 
-// Inherit, as a congestion control, keeps the machine's own.
+// Inherit is the congestion key's value for keeping the machine's own.
 const Inherit = "inherit"
 
 // Lab is everything needed to build one lab.
