@@ -7,7 +7,9 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -103,6 +105,9 @@ func (a *app) labRun(ctx context.Context, request lab.Request) error {
 	}
 	if len(request.Command) == 0 {
 		return usagef("name a command to run, as in: nicsleuth lab run %s -- iperf3 -c 198.18.0.1", request.Scenario)
+	}
+	if _, err := os.Stat(filepath.Dir(request.Pcap)); request.Pcap != "" && err != nil {
+		return usagef("--pcap: there is no folder %s", filepath.Dir(request.Pcap))
 	}
 	if _, err := exec.LookPath(request.Command[0]); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return fail(exitNotFound, fmt.Errorf("%s: command not found", request.Command[0]))

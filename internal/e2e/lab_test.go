@@ -81,17 +81,18 @@ func TestLabListAndBadUsage(t *testing.T) {
 		code int
 		says string
 	}{
-		"lab run nope -- true":              {2, "atl1-tx-busy or sound"},
-		"lab run -- true":                   {2, "name a scenario"},
-		"lab run sound --set x=1 -- true":   {2, "path-loss"},
-		"lab run sound speed=1G -- true":    {2, "--set"},
-		"lab run sound":                     {2, "name a command"},
-		"lab run sound -- no-such-command":  {127, "not found"},
-		"lab run sound -- /dev/null":        {126, "denied"},
-		"lab nope":                          {2, "unknown command"},
-		"lab inside":                        {2, "only for"},
-		"demo nope":                         {2, "atl1-tx-busy or sound"},
-		"demo sound --replay --set seed=77": {3, "no run of sound was recorded"},
+		"lab run nope -- true":               {2, "atl1-tx-busy or sound"},
+		"lab run -- true":                    {2, "name a scenario"},
+		"lab run sound --set x=1 -- true":    {2, "path-loss"},
+		"lab run sound speed=1G -- true":     {2, "--set"},
+		"lab run sound":                      {2, "name a command"},
+		"lab run sound -- no-such-command":   {127, "not found"},
+		"lab run sound -- /dev/null":         {126, "denied"},
+		"lab run sound --pcap /no/x -- true": {2, "no folder"},
+		"lab nope":                           {2, "unknown command"},
+		"lab inside":                         {2, "only for"},
+		"demo nope":                          {2, "atl1-tx-busy or sound"},
+		"demo sound --replay --set seed=77":  {3, "no run of sound was recorded"},
 	} {
 		if out := run(args); out.Code != want.code || !strings.Contains(out.Stderr, want.says) || out.Stdout != "" {
 			t.Errorf("%s: want %+v, got %s", args, want, out)

@@ -17,7 +17,7 @@ const l1Burst = "256"
 
 var atl1 = Scenario{
 	Name:     "atl1-tx-busy",
-	Summary:  `Sends at under two thirds of line rate, and logs "tx busy".`,
+	Summary:  `Sends at under two thirds of line rate, so its ring fills: "tx busy".`,
 	Chip:     "Attansic L1",
 	Repaired: []string{"dma=fast"},
 	Defaults: map[string]string{"dma-burst": l1Burst},
