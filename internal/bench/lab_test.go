@@ -80,7 +80,8 @@ var labTable = []struct {
 		{"", "", "", "580-600", labSpan{580, 600}, labClean},
 		{"", "ethtool -K lab0 gso off", "", "660-670", labSpan{660, 670}, labClean},
 		{"", "ethtool -K lab0 sg off", "", "about 70 more", labSpan{660, 670}, labClean},
-		{"", "", "-R", "940-950", labSpan{939.5, 950}, labClean},
+		// Line rate is 941.5, so only a test as long as the report's outweighs its start.
+		{"", "", "-R -t 10", "940-950", labSpan{940, 950}, labClean},
 		{"tx-ring=1024", "", "", "no change", labSpan{580, 600}, labClean},
 		{"dma=fast", "", "", "-", labLine(1000), labClean},
 	}},

@@ -161,6 +161,19 @@ func TestLateCallerIsMadeUpForOrReported(t *testing.T) {
 	}
 }
 
+func TestShortGapInABacklogCostsNoWireTime(t *testing.T) {
+	for gap, lost := range map[time.Duration]float64{3 * time.Millisecond: 0, 10 * time.Millisecond: 0.2} {
+		r := newRig(t, "sound", nil)
+		r.host = flood(packettest.Bulk(1448, 1))
+		r.run(20 * time.Millisecond)
+		r.host.endless, r.host.sent = false, 1
+		r.run(gap)
+		r.now, r.host.endless = 20*time.Millisecond+gap, true
+		r.run(30*time.Millisecond - gap)
+		near(t, gap.String(), float64(r.peer.payload)*8/0.05/1e6, 941.5*(1-lost), 0.01)
+	}
+}
+
 func TestIdleNetworkAsksForNoTimer(t *testing.T) {
 	r := newRig(t, "atl1-tx-busy path-delay=100ms", nil)
 	r.now, r.host.packets = time.Hour, []packet.Packet{packettest.Bulk(100, 1).Packet()}

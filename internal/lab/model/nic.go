@@ -13,6 +13,11 @@ import (
 // which r8169 defers them.
 const tick = 20 * time.Microsecond
 
+// grace is how long a stack that had a backlog can have nothing ready without
+// costing wire time. Such a gap is the machine's scheduler, which real hardware
+// rides out on a ring that the driver refills from its interrupt.
+const grace = 4 * time.Millisecond
+
 // Hardware is a driver and chip pair.
 type Hardware struct {
 	Chip   func(chip.Board) chip.Chip
@@ -40,6 +45,11 @@ type nic struct {
 	segmenter packet.Segmenter
 	segment   []byte
 	fallbacks uint64
+
+	// backlogged is set when the queue stops, and lapses once the NIC has been
+	// idle for longer than grace. Until then, its clock waits at ranUntil.
+	backlogged bool
+	ranUntil   time.Duration
 }
 
 func newNIC(hardware Hardware, board chip.Board, stack Stack) *nic {
@@ -57,14 +67,21 @@ func (n *nic) busy() bool { return n.driver.InFlight() > 0 }
 // advance runs the NIC over a span of time. It takes from the stack only while
 // the driver's queue is awake, which is what pushes back on the sender.
 func (n *nic) advance(from, to time.Duration) {
+	if n.backlogged = n.backlogged && from-n.ranUntil <= grace; n.backlogged {
+		from = n.ranUntil
+	}
 	more := true
 	for now := from; ; now = min(now+tick, to) {
 		n.chip.Run(now)
 		n.serve()
 		if more {
 			more = n.fill()
+			n.backlogged = n.backlogged || more
 		}
-		if now == to || !n.busy() {
+		if n.ranUntil = now; !n.busy() {
+			return
+		}
+		if now == to {
 			break
 		}
 	}

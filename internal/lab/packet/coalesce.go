@@ -32,8 +32,10 @@ func (c *Coalescer) Add(frame []byte) {
 		c.Flush()
 		c.held, c.headers, c.mss = append(c.held, frame...), h, size
 	}
-	if push := frame[h.Transport+tcpFlags] & flagPSH; push != 0 || size < c.mss {
-		c.held[h.Transport+tcpFlags] |= push
+	// GRO would stop at PSH, but TCP sets it on every TSO packet, and writing
+	// small ones singly took half of the lab's time.
+	c.held[h.Transport+tcpFlags] |= frame[h.Transport+tcpFlags] & flagPSH
+	if size < c.mss {
 		c.Flush()
 	}
 }

@@ -39,7 +39,9 @@ func coalesce(frames [][]byte) (packets int, expanded [][]byte) {
 
 func TestCoalescingLosesNothingAndHidesNoDamage(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		frames := slices.Concat(packettest.Draw(t).Frames(), packettest.Draw(t).Frames())
+		first, second := packettest.Draw(t), packettest.Draw(t)
+		first.PSH = false // which would move to the end if the second carried on from it
+		frames := slices.Concat(first.Frames(), second.Frames())
 		victim := rapid.IntRange(0, len(frames)-1).Draw(t, "victim")
 		switch rapid.IntRange(0, 2).Draw(t, "harm") {
 		case 1:
@@ -66,9 +68,17 @@ func TestCoalescingUndoesSegmentation(t *testing.T) {
 		for _, frame := range spec.Frames() {
 			c.Add(frame)
 		}
-		if calls != 1 {
+		if c.Flush(); calls != 1 {
 			t.Errorf("IPv6 %t: %d packets, want 1", ipv6, calls)
 		}
+	}
+}
+
+func TestCoalescingJoinsAcrossPushes(t *testing.T) {
+	first, second := packettest.Bulk(1448, 2), packettest.Bulk(1448, 2)
+	first.PSH, second.Seq = true, 2*1448
+	if packets, frames := coalesce(slices.Concat(first.Frames(), second.Frames())); packets != 1 || len(frames) != 4 {
+		t.Errorf("%d packets of %d frames, want 1 of 4", packets, len(frames))
 	}
 }
 
