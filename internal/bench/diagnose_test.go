@@ -45,6 +45,20 @@ func BenchmarkVerdict(b *testing.B) {
 	timeIt("TSO confirmed", verdict.Fault, "--expect", "1G")
 }
 
+// BenchmarkIperf3Agreement sets measure against iperf3's own client on rate-limited links.
+func BenchmarkIperf3Agreement(b *testing.B) {
+	link := testbed.NewLink(b)
+	link.Iperf3()
+	for _, rate := range []string{"100mbit", "1gbit"} {
+		link.Limit(rate)
+		for _, flags := range [][]string{{}, {"-R"}, {"-P", "4"}} {
+			theirs := peersClient(b, link.Host, append([]string{"iperf3", "-J", "-c", testbed.PeerIPv4}, flags...)...)
+			ours := peersClient(b, link.Host, append([]string{testbed.Binary(b), "measure", "--json", testbed.PeerIPv4}, flags...)...)
+			fmt.Printf("%s %v: measure %.1f, iperf3 %.1f Mbit/s, ratio %.4f\n", rate, flags, ours.rate/1e6, theirs.rate/1e6, ours.rate/theirs.rate)
+		}
+	}
+}
+
 // BenchmarkInvestigation sets the diagnosis of each reported fault beside the
 // same investigation scripted with default iperf3 runs, ethtool and ip.
 func BenchmarkInvestigation(b *testing.B) {

@@ -171,17 +171,21 @@ func (q *inquiry) combine(l *lane, options []option) *cure {
 
 // acquit records why a screened change is not the cure.
 func (q *inquiry) acquit(l *lane, c candidate) {
+	change := setting.Describe(c.changes())
+	if len(c.options) > 1 {
+		change = "this and the other harmless changes made at once"
+	}
 	for _, o := range c.options {
 		refusal := q.refusal(c.condition)
 		switch {
 		case len(c.seen) == 0 && refusal != nil && refusal.Outage:
 			q.skip(o.cause, "With "+setting.Describe(o.changes)+" no traffic got through, so it was rolled back: "+refusal.Why+".", "")
 		case len(c.seen) == 0 && refusal != nil:
-			q.skip(o.cause, "Could not try "+setting.Describe(o.changes)+": "+refusal.Why+".", "")
+			q.skip(o.cause, "Asked for "+setting.Describe(o.changes)+", but "+refusal.Why+".", "")
 		case q.symptom(l.now) == lossy:
-			q.ruleOut(o.cause, "With %s, %s is still retransmitted.", setting.Describe(c.changes()), c.seen.retransmitted())
+			q.ruleOut(o.cause, "With %s, %s is still retransmitted.", change, c.seen.retransmitted())
 		default:
-			q.ruleOut(o.cause, "With %s the rate is %s, against %s.", setting.Describe(c.changes()), c.seen.mean(), l.now.mean())
+			q.ruleOut(o.cause, "With %s the rate is %s, against %s.", change, c.seen.mean(), l.now.mean())
 		}
 	}
 }

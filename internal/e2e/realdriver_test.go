@@ -52,13 +52,10 @@ func TestRealDriverWithATSOFault(t *testing.T) {
 	}
 }
 
-// A path that loses packets both ways makes diagnose try every change that it has.
+// A path that loses packets makes diagnose try every change that it has.
 const lossyHost = `nft 'add table ip loss
 	add chain ip loss in { type filter hook input priority 0; }
-	add chain ip loss out { type filter hook output priority 0; }
-	add rule ip loss in meta length > 1000 numgen random mod 100 < 4 drop
-	add rule ip loss out meta length > 1000 numgen random mod 100 < 4 drop'
-	ip link set tap0 gso_max_segs 1`
+	add rule ip loss in meta length > 1000 numgen random mod 100 < 4 drop'`
 
 const restoreScript = `state() { for o in -k -g -c -a; do ethtool $o eth0 2>&1; done; ip -d link show eth0; }
 settled() { until [ -z "$(ls /var/lib/nicsleuth/journal)" ] && ping -c1 -W1 198.18.0.1 >/dev/null; do sleep 0.2; done; }

@@ -61,28 +61,46 @@ func (b *liveBench) set(ctx context.Context, p record.Probe) (record.Settings, e
 	}
 	device := cmp.Or(p.Device, b.run.Port().Name)
 	if device != b.device && len(p.Changes) > 0 || !maps.Equal(p.Changes, b.changes) {
-		risky := setting.DropsLink(p.Changes.ChangedFrom(b.changes)) || setting.DropsLink(b.changes.ChangedFrom(p.Changes))
-		err := b.journal.Set(device, p.Changes)
-		b.device, b.changes, b.disturbed = device, p.Changes, true
-		if err != nil && !errors.Is(err, journal.ErrRefused) {
-			return nil, fmt.Errorf("%w: %w", errJournal, err)
-		}
-		if waitErr := b.awaitLink(ctx, risky); err != nil || waitErr != nil {
-			b.device = "" // whatever comes next must be written, even if it is the same
-			return nil, cmp.Or(err, waitErr)
+		if err := b.write(ctx, device, p.Changes); err != nil {
+			return nil, err
 		}
 	}
 	if len(p.Changes) == 0 {
 		return nil, nil
 	}
-	actual, err := b.journal.Differences(device)
+	actual, err := b.readBack()
+	if errors.Is(err, journal.ErrRefused) && !b.backBy.IsZero() {
+		// The link's return renegotiates, which undoes what was set while it was down.
+		if err = b.write(ctx, device, p.Changes); err == nil {
+			actual, err = b.readBack()
+		}
+	}
+	return actual, err
+}
+
+func (b *liveBench) write(ctx context.Context, device string, changes record.Settings) error {
+	risky := setting.DropsLink(changes.ChangedFrom(b.changes)) || setting.DropsLink(b.changes.ChangedFrom(changes))
+	err := b.journal.Set(device, changes)
+	b.device, b.changes, b.disturbed = device, changes, true
+	if err != nil && !errors.Is(err, journal.ErrRefused) {
+		return fmt.Errorf("%w: %w", errJournal, err)
+	}
+	if err = cmp.Or(err, b.awaitLink(ctx, risky)); err != nil {
+		b.device = "" // whatever comes next must be written, even if it is the same
+	}
+	return err
+}
+
+// readBack gives the settings that differ from the start, and refuses a change that the driver ignored.
+func (b *liveBench) readBack() (record.Settings, error) {
+	actual, err := b.journal.Differences(b.device)
 	if err != nil {
 		return nil, err
 	}
-	start := b.run.Device(device).Settings
-	for _, name := range p.Changes.ChangedFrom(start).Names() {
+	start := b.run.Device(b.device).Settings
+	for _, name := range b.changes.ChangedFrom(start).Names() {
 		if actual[name] == "" {
-			return nil, fmt.Errorf("%w: the driver kept %s at %s", journal.ErrRefused, name, start[name])
+			return nil, fmt.Errorf("the driver kept %s at %s, so %w", name, start[name], journal.ErrRefused)
 		}
 	}
 	return actual, nil

@@ -22,7 +22,7 @@ import (
 )
 
 // ErrRefused is matched when the kernel or the driver would not make a change.
-var ErrRefused = errors.New("the change was refused")
+var ErrRefused = errors.New("the change could not be made")
 
 // Journal holds a run's interfaces.
 type Journal struct {
@@ -84,7 +84,7 @@ func (j *Journal) Set(name string, changes record.Settings) error {
 	}
 	changes = changes.With(nil)
 	if err := j.holdLatency(changes[setting.CPULatency]); err != nil {
-		return fmt.Errorf("%w: %w", ErrRefused, err)
+		return fmt.Errorf("%w (%w)", ErrRefused, err)
 	}
 	delete(changes, setting.CPULatency)
 
@@ -104,14 +104,14 @@ func (j *Journal) Set(name string, changes record.Settings) error {
 	}
 	want, err := target.start.With(changes)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrRefused, err)
+		return fmt.Errorf("%w (%w)", ErrRefused, err)
 	}
 	if err := j.commit(target, changes); err != nil {
 		return err
 	}
 	target.changed = true
 	if err := nic.Write(name, want.Only(target.touched...)); err != nil {
-		return fmt.Errorf("%w: %w", ErrRefused, err)
+		return fmt.Errorf("%w (%w)", ErrRefused, err)
 	}
 	return nil
 }
