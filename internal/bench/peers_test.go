@@ -147,7 +147,7 @@ func BenchmarkNetperfAgreement(b *testing.B) {
 	link.Peer.Serve(12865, "netserver", "-D", "-N")
 	for test, flag := range map[string]string{"TCP_STREAM": "--reverse=false", "TCP_MAERTS": "--reverse"} {
 		var ratios []float64
-		for range 3 {
+		for range 5 {
 			megabits, err := strconv.ParseFloat(strings.TrimSpace(link.Host.Sh("netperf -P 0 -v 0 -l 3 -H "+testbed.PeerIPv4+" -t "+test)), 64)
 			if err != nil {
 				b.Fatal(err)

@@ -61,6 +61,7 @@ type meter struct {
 	Trial
 	progress
 	started time.Time
+	readers []func() (sock.Info, error)
 	base    []sock.Info // each stream at the start
 	latest  []sock.Info
 	timer   *time.Timer
@@ -115,10 +116,15 @@ func (m *meter) limit() record.Bytes {
 	return m.Allowance
 }
 
-func (m *meter) start() (err error) {
+func (m *meter) start() error {
 	sock.Payload() // made outside the measurement
 	for i, s := range m.Streams {
-		if m.base[i], err = sock.ReadInfo(s.Conn); err != nil {
+		read, err := sock.InfoReader(s.Conn)
+		if err != nil {
+			return err
+		}
+		m.readers = append(m.readers, read)
+		if m.base[i], err = read(); err != nil {
 			return err
 		}
 	}

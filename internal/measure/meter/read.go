@@ -16,8 +16,8 @@ func (m *meter) read() (err error) {
 	// reading's time is wrong. That shows as a slow reading, so take another.
 	for range 3 {
 		before := time.Since(m.started)
-		for i, s := range m.Streams {
-			if m.latest[i], err = sock.ReadInfo(s.Conn); err != nil {
+		for i, read := range m.readers {
+			if m.latest[i], err = read(); err != nil {
 				return err
 			}
 		}

@@ -20,24 +20,44 @@ type Info struct {
 	length uintptr
 }
 
-// ReadInfo reads TCP_INFO. The unix package's own call hides the length, which
-// is the only sound way to tell which fields a kernel has.
+// ReadInfo reads TCP_INFO once.
 func ReadInfo(conn *net.TCPConn) (Info, error) {
-	var info Info
-	err := control(conn, func(fd int) error {
-		length := uint32(unsafe.Sizeof(info.TCPInfo))
-		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.IPPROTO_TCP, unix.TCP_INFO,
-			uintptr(unsafe.Pointer(&info.TCPInfo)), uintptr(unsafe.Pointer(&length)), 0)
-		if errno != 0 {
-			return os.NewSyscallError("read TCP_INFO", errno)
-		}
-		info.length = uintptr(length)
-		return nil
-	})
-	if err == nil && info.length <= unsafe.Offsetof(info.Bytes_received) {
-		err = errors.New("this kernel does not count a connection's bytes; measuring needs Linux 4.1 or later")
+	read, err := InfoReader(conn)
+	if err != nil {
+		return Info{}, err
 	}
-	return info, err
+	return read()
+}
+
+// InfoReader returns a function that reads TCP_INFO without allocating, for one
+// goroutine's use. The unix package's own call hides the length, which is the
+// only sound way to tell which fields a kernel has.
+func InfoReader(conn *net.TCPConn) (func() (Info, error), error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var (
+		info  Info
+		errno unix.Errno
+	)
+	get := func(fd uintptr) {
+		length := uint32(unsafe.Sizeof(info.TCPInfo))
+		_, _, errno = unix.Syscall6(unix.SYS_GETSOCKOPT, fd, unix.IPPROTO_TCP, unix.TCP_INFO,
+			uintptr(unsafe.Pointer(&info.TCPInfo)), uintptr(unsafe.Pointer(&length)), 0)
+		info.length = uintptr(length)
+	}
+	return func() (Info, error) {
+		switch err := raw.Control(get); {
+		case err != nil:
+			return Info{}, err
+		case errno != 0:
+			return Info{}, os.NewSyscallError("read TCP_INFO", errno)
+		case info.length <= unsafe.Offsetof(info.Bytes_received):
+			return Info{}, errors.New("this kernel does not count a connection's bytes; measuring needs Linux 4.1 or later")
+		}
+		return info, nil
+	}, nil
 }
 
 // HasUnsent reports whether Notsent_bytes and Min_rtt are known (Linux 4.6).
