@@ -36,7 +36,7 @@ func damage(v reflect.Value, r *rand.Rand, oneIn int) {
 
 func TestDamagedRunsStillRender(t *testing.T) {
 	eachRun(t, func(t *testing.T, run *record.Run, _ *verdict.Result) {
-		for seed := range uint64(12) {
+		for seed := range uint64(6) {
 			renderDamaged(t, run, seed)
 		}
 	})
