@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nicsleuth/nicsleuth/internal/cli"
+	"github.com/nicsleuth/nicsleuth/internal/testbed"
+)
+
+var (
+	codeBlock   = regexp.MustCompile("(?s)```(?:sh|yaml|console)?\n(.*?)```")
+	invocation  = regexp.MustCompile(`(?m)(?:^ *(?:\$ |exec )?|sudo |\| |command: |go run )(?:\./(?:cmd/)?)?nicsleuth ([a-z-][^#\n]*)`)
+	pageLink    = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
+	notInAnchor = regexp.MustCompile(`[^a-z0-9 _-]`)
+)
+
+func manual(t *testing.T) map[string]string {
+	t.Helper()
+	root := testbed.Root(t)
+	paths, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	pages := map[string]string{}
+	for _, path := range append(paths, filepath.Join(root, "README.md")) {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		pages[path] = string(text)
+	}
+	return pages
+}
+
+func TestDocsLinksLeadSomewhere(t *testing.T) {
+	pages := manual(t)
+	for path, text := range pages {
+		for _, link := range pageLink.FindAllStringSubmatch(text, -1) {
+			target := path
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			_, err := os.Stat(target)
+			heads := func(line string) bool {
+				title := notInAnchor.ReplaceAllString(strings.ToLower(strings.TrimLeft(line, "# ")), "")
+				return strings.HasPrefix(line, "#") && strings.ReplaceAll(title, " ", "-") == link[2]
+			}
+			if err != nil || link[2] != "" && !slices.ContainsFunc(strings.Split(pages[target], "\n"), heads) {
+				t.Errorf("%s: %s leads nowhere", filepath.Base(path), link[0])
+			}
+		}
+	}
+}
+
+// examples gathers the help's examples, and checks that every command has one.
+func examples(t *testing.T, cmd *cobra.Command) (texts []string) {
+	t.Helper()
+	if !cmd.Hidden && cmd.Example == "" {
+		t.Errorf("%s has no example", cmd.CommandPath())
+	}
+	for _, sub := range cmd.Commands() {
+		texts = append(texts, examples(t, sub)...)
+	}
+	return append(texts, cmd.Example)
+}
+
+// TestDocsCommandsRun runs each command that the manual and the help show, on
+// a link that has what they name. None may be refused as bad usage. Each is
+// interrupted after a moment, since other tests cover what it goes on to do.
+func TestDocsCommandsRun(t *testing.T) {
+	texts := examples(t, cli.Commands())
+	for _, page := range manual(t) {
+		for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
+			texts = append(texts, block[1])
+		}
+	}
+	standIns := strings.NewReplacer(
+		"192.0.2.10", testbed.PeerIPv4, "nas.example:5202", testbed.PeerIPv4,
+		"https://files.example/", "http://"+testbed.PeerIPv4+":8080/", "eno1", "eth0", "vmbr0", "eth0",
+		"/root/", "", "~/", "", "/mnt/image", "image", "$burst", "512",
+	)
+	var commands []string
+	for _, text := range texts {
+		for _, m := range invocation.FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", " "), -1) {
+			commands = append(commands, standIns.Replace(strings.TrimSpace(strings.ReplaceAll(m[1], " PEER", " 192.0.2.10"))))
+		}
+	}
+	slices.Sort(commands)
+	if commands = slices.Compact(commands); len(commands) < 50 {
+		t.Fatalf("found only %d commands", len(commands))
+	}
+
+	r := bareRig(t)
+	testbed.NeedTools(t, "timeout", "openssl")
+	r.Peer.Serve(8080, testbed.Binary(t), "serve", "--http", ":8080")
+	t.Setenv("PATH", filepath.Dir(testbed.Binary(t))+":"+os.Getenv("PATH"))
+	files := docsFiles(r)
+	for _, command := range commands {
+		// This machine's own /etc is not ours to write.
+		if strings.HasPrefix(command, "fix") && !strings.Contains(command, "--root") {
+			command += " --dry-run"
+		}
+		t.Setenv("NICSLEUTH_STATE_DIR", "state")
+		out := r.Host.Run("sh", "-c", `cp -r "$0"/. "$1" && cd "$1" && timeout -s INT -k 20 1 nicsleuth `+command+" <post.txt", files, t.TempDir())
+		// 124 is the interruption, and 125 is bisect's "skip".
+		if !slices.Contains([]int{0, 1, 3, 124, 125}, out.Code) || strings.Contains(out.Stderr, "goroutine ") {
+			t.Errorf("nicsleuth %s: %s", command, out)
+		}
+	}
+}
+
+// docsFiles makes the files that the examples name.
+func docsFiles(r rig) (dir string) {
+	dir = r.t.TempDir()
+	in := func(script string) { r.Host.Sh("export NICSLEUTH_STATE_DIR=state; cd " + dir + "\n" + script) }
+	in("nicsleuth measure " + testbed.PeerIPv4 + " --time 300ms --save good.json")
+	r.Drop(onlyTSO, 30)
+	in(`nicsleuth measure ` + testbed.PeerIPv4 + ` --time 300ms --save bad.json
+		nicsleuth diagnose ` + testbed.PeerIPv4 + ` --save run.json || [ $? = 1 ]
+		mkdir -p fleet image/etc
+		for name in r8169 vendor old new fleet/a fleet/b burst-512 burst-1024 burst-unlimited; do cp run.json $name.json; done
+		for name in post forum-post before after; do ethtool -k eth0 > $name.txt; done
+		openssl req -x509 -newkey ed25519 -nodes -subj /CN=peer -keyout key.pem -out cert.pem 2>/dev/null`)
+	r.Peer.Sh("nft flush ruleset")
+	return dir
+}
