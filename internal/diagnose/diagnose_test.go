@@ -111,6 +111,16 @@ func TestEachFaultGetsItsCauseAndSmallestRemedy(t *testing.T) {
 				f.rate *= 0.8
 			}
 		}, []string{"path-limit likely"}},
+		{"a switch that sends pause frames", nil, func(f *flow) {
+			if f.sending() {
+				f.rate, f.around.Backlog, f.counters = f.rate/2, 1, record.Counters{"rx_flow_control_xoff": 500}
+			}
+		}, []string{"pause likely"}},
+		{"a ring that overflows, untested", nil, func(f *flow) {
+			if !f.sending() {
+				f.rate, f.loss, f.counters = f.rate/2, 0.05, record.Counters{"rx_missed_errors": 500}
+			}
+		}, nil},
 		{"other traffic", nil, func(f *flow) { f.around.Others, f.around.Backlog = f.rate*0.3, 1; f.rate *= 0.7 }, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {

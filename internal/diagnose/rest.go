@@ -13,11 +13,13 @@ import (
 var explanations = []func(*inquiry, *lane) bool{
 	(*inquiry).blackHole,
 	(*inquiry).seenWithoutTrials,
+	(*inquiry).missedFrames,
 	(*inquiry).pathLoss,
 	(*inquiry).nothingToExplain,
 	(*inquiry).competition,
 	(*inquiry).socketBuffer,
 	(*inquiry).shaper,
+	(*inquiry).pauseFrames,
 	(*inquiry).processor,
 	(*inquiry).perConnection,
 	(*inquiry).sawtooth,
@@ -71,7 +73,7 @@ func (q *inquiry) infer(l *lane, f verdict.Finding, more ...sample) bool {
 	f.Strength, f.Summary = verdict.Likely, q.describe(l)+" "+f.Summary
 	f.Details.Direction = l.load.Direction
 	f.Trials = slices.Concat(append(more, l.now)...).indexes()
-	direct := f.Cause == verdict.SocketBuffer || f.Cause == verdict.CPU
+	direct := f.Cause == verdict.SocketBuffer || f.Cause == verdict.CPU || f.Cause == verdict.Pause
 	switch {
 	case l.untested && !direct:
 		f.Strength = verdict.Possible
@@ -82,18 +84,6 @@ func (q *inquiry) infer(l *lane, f verdict.Finding, more ...sample) bool {
 	}
 	q.find(f)
 	return true
-}
-
-// seenWithoutTrials leaves the symptom to a finding from the link, the bus or the counters.
-func (q *inquiry) seenWithoutTrials(l *lane) bool {
-	causes := []verdict.Cause{verdict.Cable, verdict.Duplex, verdict.Bus, verdict.Pause, verdict.RxRing}
-	if q.symptom(l.now) == lossy {
-		causes = []verdict.Cause{verdict.Cable, verdict.Duplex, verdict.RxRing}
-	}
-	return slices.ContainsFunc(q.passive().Findings, func(f verdict.Finding) bool {
-		return f.Strength != verdict.Possible && slices.Contains(causes, f.Cause) && !mentions(q.ruledOut, f.Cause) &&
-			(f.Cause != verdict.RxRing || !l.sending())
-	})
 }
 
 // pathLoss tells loss that is there at any rate from the overflow of a
@@ -155,127 +145,4 @@ func (q *inquiry) competition(l *lane) bool {
 	}
 	q.leaveOpen("%s Other traffic was using %s of the link; run again when it is quiet.", q.describe(l), others)
 	return true
-}
-
-func (q *inquiry) shaper(l *lane) bool {
-	f := verdict.Finding{
-		Cause: verdict.PathLimit, Headline: "A traffic shaper on this host limits sending.",
-		Details: verdict.Details{Limit: l.now.mean(), End: verdict.LocalEnd},
-		Advice:  "See 'tc qdisc show'. The NIC is not the limit.",
-	}
-	allows := q.run.ShaperAllows(l.now.first().Transfer)
-	switch {
-	case !l.sending():
-		return false
-	case allows > 0 && l.now.best() >= 0.9*allows:
-		f.Summary = fmt.Sprintf("The shaper allows %s.", allows)
-	case allows == 0 && l.now.counter("qdisc.overlimits") > 0 && backlog(l.now) >= 0.5:
-		f.Summary = "The interface's qdisc is holding packets back."
-	default:
-		return false
-	}
-	return q.infer(l, f)
-}
-
-func backlog(s sample) float64 { return s.around(func(a *record.Around) float64 { return a.Backlog }) }
-
-// wider measures a lane with several connections.
-func (q *inquiry) wider(l *lane) sample {
-	c := l.condition
-	c.load.Streams = 4
-	s := q.ask(c.probe(stepLimit), 1)
-	if len(s) == 1 && !s.far() {
-		s = q.ask(c.probe(stepLimit), 2)
-	}
-	return s
-}
-
-func (q *inquiry) widerIsFaster(l *lane) bool {
-	wide := q.wider(l)
-	rise, ceiling := gain(l.now.best(), wide.rate()), q.ceiling(wide)
-	return rise >= 0.25 || rise >= 0.05 && ceiling > 0 && wide.rate() >= fullRate*ceiling
-}
-
-func (q *inquiry) perConnection(l *lane) bool {
-	if !q.widerIsFaster(l) {
-		return false
-	}
-	if q.found(verdict.SocketBuffer) {
-		return true // the peer's buffers, which we cannot see, are probably like ours
-	}
-	wide := q.wider(l)
-	advice := "Look for a per-flow limit in a firewall, a cloud network or the peer, or use several connections."
-	if !l.sending() {
-		advice += " A small send buffer at the peer looks the same from here."
-	}
-	return q.infer(l, verdict.Finding{
-		Cause: verdict.PathLimit, Headline: "Each connection is limited, but the NIC can do more.",
-		Summary: fmt.Sprintf("Four connections together reach %s.", wide.mean()),
-		Details: verdict.Details{Limit: l.now.mean()}, Advice: advice,
-	}, wide)
-}
-
-// bottleneck finds where the queue forms: in front of our NIC, or beyond it.
-func (q *inquiry) bottleneck(l *lane) bool {
-	pushed := l.now
-	if l.sending() && backlog(pushed) < 0.5 {
-		c := l.condition
-		c.load.Streams, c.load.FillQueue = 4, true
-		pushed = q.ask(c.probe(stepLimit), 1)
-	}
-	if l.sending() && backlog(pushed) >= 0.5 {
-		return q.transmitLimit(l, pushed)
-	}
-	f := verdict.Finding{
-		Cause: verdict.PathLimit, Headline: "Something beyond this NIC is slower than the link.",
-		Summary: "More connections get no more, and nothing queues up at this NIC.",
-		Details: verdict.Details{Limit: l.now.mean()},
-		Advice:  "Look for a slower hop, a rate limit, traffic that shares the path, or a slow NIC at the peer; a nearer peer tells which.",
-	}
-	for _, speed := range record.EthernetSpeeds {
-		mss, headers := q.run.Framing(l.now.first().Transfer)
-		if g := gain(record.LineRate(speed, mss, headers), l.now.rate()); g > -0.03 && g < 0.015 {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("That is just what a hop of %s carries.", speed.Nominal()))
-		}
-	}
-	if gateway := q.run.Peer.Gateway; gateway != "" {
-		f.Evidence = append(f.Evidence, "The traffic passes through the router "+gateway+".")
-	}
-	return q.infer(l, f, pushed)
-}
-
-func (q *inquiry) transmitLimit(l *lane, pushed sample) bool {
-	cores := l.now.around(func(a *record.Around) float64 { return a.AllCores })
-	// A virtual NIC drains its queue with the same processors that fill it.
-	if q.busyEnd(l.now) != "" {
-		return q.blameProcessor(l, verdict.LocalEnd, "This host has no processor time to spare for it.")
-	}
-	if l.now.around(func(a *record.Around) float64 { return a.BusiestCore }) >= 0.93 || l.now.around(func(a *record.Around) float64 { return a.Stolen }) >= 0.2 {
-		q.leaveOpen("%s Packets queue up at the NIC, but the host is too busy to blame it; run again when the host is idle.", q.describe(l))
-		return true
-	}
-	f := verdict.Finding{
-		Cause: verdict.TxLimit, Headline: "The NIC sends slower than its link, for a reason that no setting reveals.",
-		Summary: "Packets queue up in front of the NIC, so it drains its ring too slowly.",
-		Details: verdict.Details{Limit: l.now.mean()},
-		Evidence: []string{fmt.Sprintf("%s is retransmitted, and the CPUs are %s idle.", l.now.retransmitted(), record.Percent(1-cores)),
-			fmt.Sprintf("Packets were waiting in the qdisc %s of the time, and the driver turned %d away. A \"tx busy\" in the log is that full ring: a symptom, not the cause.",
-				record.Percent(backlog(pushed)), pushed.counter("qdisc.requeues"))},
-		Advice: "Look at the NIC's slot and its DMA settings, compare another kernel, and report it to the driver's maintainers.",
-	}
-	if len(l.changes) > 0 {
-		f.Headline = "Even then, the NIC sends slower than its link, and no setting says why."
-	}
-	if back := q.under(condition{load: record.Load{Direction: record.Receive}}); len(back) > 0 && q.symptom(back) == sound {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Receiving reaches %s, so the link and the path can carry it.", back.mean()))
-	}
-	for _, r := range slices.Concat(q.ruledOut, q.notTested) {
-		if r.Cause == verdict.TxRing {
-			f.Evidence = append(f.Evidence, "Ring size: "+r.Why)
-		}
-	}
-	if burst := q.run.Port().TxBurst; burst != nil && *burst > 0 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The chip's TxConfig register limits DMA bursts to %d bytes.", *burst))
-	}
-	return q.infer(l, f, pushed)
 }

@@ -87,9 +87,13 @@ func (s sample) queueing() bool { return s.rtt() > 1.5*s.minRTT()+0.002 }
 // far reports whether the round trip makes trials dear.
 func (s sample) far() bool { return s.minRTT() > 0.008 }
 
-func (s sample) counter(name string) (rise uint64) {
+// counters adds up how the port's counters rose.
+func (s sample) counters() record.Counters {
+	rise := record.Counters{}
 	for _, t := range s {
-		rise += t.Counters[name]
+		for name, n := range t.Counters {
+			rise[name] += n
+		}
 	}
 	return rise
 }

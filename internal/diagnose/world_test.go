@@ -18,6 +18,7 @@ type flow struct {
 	loss     float64
 	around   record.Around
 	cpu      float64
+	counters record.Counters
 }
 
 func (f *flow) on(name record.SettingName) bool { return f.settings[name] == record.On }
@@ -93,7 +94,7 @@ func simulate(t *testing.T, run *record.Run, fault func(*flow)) verdict.Result {
 		}
 		sent := record.Bytes(f.rate/80) + 20000
 		loss := &record.Loss{Sent: sent, Retransmitted: record.Bytes(float64(sent) * f.loss * (0.8 + 0.4*random.Float64()))}
-		trial := record.Trial{Probe: p, Actual: f.settings.ChangedFrom(start), Around: &f.around, Transfer: record.Transfer{
+		trial := record.Trial{Probe: p, Actual: f.settings.ChangedFrom(start), Around: &f.around, Counters: f.counters, Transfer: record.Transfer{
 			Outcome: record.Flowed, Goodput: f.rate, Delivered: record.Bytes(f.rate / 80), Loss: loss, WholeLoss: loss,
 			Family: record.IPv4, MSS: f.mss, Headers: 52, RTT: 0.001, MinRTT: 0.0002, OwnCPU: &f.cpu,
 		}}

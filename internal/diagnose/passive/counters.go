@@ -39,6 +39,21 @@ var (
 	carrierChanges = kind("link changes", `carrier_changes`)
 )
 
+// MissedFrames is the most received frames that any of these counters says found no room.
+func MissedFrames(c record.Counters) uint64 { return missed.most(c) }
+
+// PausesReceived is the most pause frames that any of these counters says came in.
+func PausesReceived(c record.Counters) uint64 { return pausesIn.most(c) }
+
+func (k counterKind) most(c record.Counters) (most uint64) {
+	for name, n := range c {
+		if k.names.MatchString(name) {
+			most = max(most, n)
+		}
+	}
+	return most
+}
+
 // count is the worst counter of a kind. Several names often count the same
 // event, so they are not added up.
 type count struct {
