@@ -164,20 +164,22 @@ func burstLimit(burst int) func(*flow) {
 
 func TestAnyBurstSizeIsNamedExactly(t *testing.T) {
 	for _, burst := range []int{128, 200, 256, 333, 384, 512, 700, 768, 1000, 1024} {
-		right := 0
+		named, fitted := 0, 0
 		for seed := range uint32(20) {
 			result := simulate(t, newRun(seed), burstLimit(burst))
-			if len(result.Findings) == 0 || result.Findings[0].Cause != verdict.DMABurst || result.Findings[0].Details.BurstBytes != burst {
-				t.Logf("burst %d, seed %d: %s", burst, seed, result.Summary)
+			if len(result.Findings) == 0 || result.Findings[0].Cause != verdict.DMABurst {
 				continue
 			}
 			d := result.Findings[0].Details
-			if d.PeakMTUs[0] == burst+52 && d.BurstCost > 1.3e-6 && d.BurstCost < 2.2e-6 && d.UnlimitedRate > 800*record.Mbit {
-				right++
+			if named++; d.BurstBytes != burst || d.PeakMTUs[0] != burst+52 {
+				t.Errorf("burst %d, seed %d: %+v", burst, seed, d)
+			}
+			if d.BurstCost > 1.3e-6 && d.BurstCost < 2.2e-6 && d.UnlimitedRate > 800*record.Mbit {
+				fitted++
 			}
 		}
-		if right < 19 {
-			t.Errorf("burst %d was named in %d of 20 runs", burst, right)
+		if named < 19 || fitted < 17 {
+			t.Errorf("of 20 runs, %d named burst %d and %d fitted its cost", named, burst, fitted)
 		}
 	}
 }

@@ -13,8 +13,11 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/record"
 )
 
-// backlogEvery spaces out looks at the qdisc, each of which dumps every qdisc on the host.
-const backlogEvery = 15 * time.Millisecond
+// Each look at the qdisc dumps every qdisc on the host, so they are spaced out and few.
+const (
+	backlogEvery = 15 * time.Millisecond
+	maxLooks     = 40
+)
 
 // watcher reads the host and the port while a trial runs.
 type watcher struct {
@@ -34,7 +37,7 @@ func (w *watcher) begin() {
 }
 
 func (w *watcher) sample() {
-	if w.direction != record.Send || time.Since(w.lastLook) < backlogEvery {
+	if w.direction != record.Send || w.looks >= maxLooks || time.Since(w.lastLook) < backlogEvery {
 		return
 	}
 	w.lastLook = time.Now()
