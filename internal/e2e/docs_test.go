@@ -79,7 +79,7 @@ func TestDocsCommandsRun(t *testing.T) {
 		}
 	}
 	standIns := strings.NewReplacer(
-		"192.0.2.10", testbed.PeerIPv4, "nas.example:5202", testbed.PeerIPv4,
+		"--bind 192.0.2.10", "--bind "+testbed.HostIPv4, "192.0.2.10", testbed.PeerIPv4, "nas.example:5202", testbed.PeerIPv4,
 		"https://files.example/", "http://"+testbed.PeerIPv4+":8080/", "eno1", "eth0", "vmbr0", "eth0",
 		"/root/", "", "~/", "", "/mnt/image", "image", "$burst", "512",
 	)
@@ -104,8 +104,11 @@ func TestDocsCommandsRun(t *testing.T) {
 		if strings.HasPrefix(command, "fix") && !strings.Contains(command, "--root") {
 			command += " --dry-run"
 		}
+		if command == "explain" {
+			command += " <post.txt"
+		}
 		t.Setenv("NICSLEUTH_STATE_DIR", "state")
-		out := r.Host.Run("sh", "-c", `cp -r "$0"/. "$1" && cd "$1" && timeout -s INT -k 20 1 nicsleuth `+command+" <post.txt", files, t.TempDir())
+		out := r.Host.Run("sh", "-c", `cp -r "$0"/. "$1" && cd "$1" && timeout -s INT -k 20 1 nicsleuth `+command, files, t.TempDir())
 		// 124 is the interruption, and 125 is bisect's "skip".
 		if !slices.Contains([]int{0, 1, 3, 124, 125}, out.Code) || strings.Contains(out.Stderr, "goroutine ") {
 			t.Errorf("nicsleuth %s: %s", command, out)
@@ -122,7 +125,7 @@ func docsFiles(r rig) (dir string) {
 	in(`nicsleuth measure ` + testbed.PeerIPv4 + ` --time 300ms --save bad.json
 		nicsleuth diagnose ` + testbed.PeerIPv4 + ` --save run.json || [ $? = 1 ]
 		mkdir -p fleet image/etc
-		for name in r8169 vendor old new fleet/a fleet/b burst-512 burst-1024 burst-unlimited; do cp run.json $name.json; done
+		for name in r8169 vendor old new fleet/a fleet/b burst-512 burst-1024 burst-unlimited 512 1024 unlimited; do cp run.json $name.json; done
 		for name in post forum-post before after; do ethtool -k eth0 > $name.txt; done
 		openssl req -x509 -newkey ed25519 -nodes -subj /CN=peer -keyout key.pem -out cert.pem 2>/dev/null`)
 	r.Peer.Sh("nft flush ruleset")
