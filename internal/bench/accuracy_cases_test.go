@@ -69,7 +69,10 @@ var faultKinds = []kind{
 			d.share("tso-loss", 60, 100) // of packets, each of which loses one segment in up to 44
 		}
 	}},
-	{"tso-slow", verdict.TSO, func(d *draw) { d.share("tso-slow", 8, 60) }},
+	{"tso-slow", verdict.TSO, func(d *draw) {
+		d.speed(min(d.megabits, 1000)) // with TSO off, two cores barely emulate more
+		d.share("tso-slow", 8, 60)
+	}},
 	{"gso-size", verdict.GSOSize, func(d *draw) {
 		d.speed(max(d.megabits, 1000)) // slower links build small packets anyway
 		d.set("tso-loss-at", "whole-packet")

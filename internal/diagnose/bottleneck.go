@@ -68,14 +68,24 @@ func (q *inquiry) perConnection(l *lane) bool {
 	}, wide)
 }
 
+// pushed gives trials that fill the queue at a lane's bottleneck, wherever that is.
+func (q *inquiry) pushed(l *lane) sample {
+	if !l.sending() || backlog(l.now) >= 0.5 {
+		return l.now
+	}
+	c := l.condition
+	c.load.Streams, c.load.FillQueue = 4, true
+	return q.ask(c.probe(stepLimit), 1)
+}
+
+// received is the baseline of receiving.
+func (q *inquiry) received() sample {
+	return slices.DeleteFunc(q.under(condition{load: record.Load{Direction: record.Receive}}), func(t trial) bool { return t.Step != stepBaseline })
+}
+
 // bottleneck finds where the queue forms: in front of our NIC, or beyond it.
 func (q *inquiry) bottleneck(l *lane) bool {
-	pushed := l.now
-	if l.sending() && backlog(pushed) < 0.5 {
-		c := l.condition
-		c.load.Streams, c.load.FillQueue = 4, true
-		pushed = q.ask(c.probe(stepLimit), 1)
-	}
+	pushed := q.pushed(l)
 	if l.sending() && backlog(pushed) >= 0.5 {
 		return q.transmitLimit(l, pushed)
 	}
@@ -100,6 +110,10 @@ func (q *inquiry) bottleneck(l *lane) bool {
 func (q *inquiry) transmitLimit(l *lane, pushed sample) bool {
 	cores := l.now.around(func(a *record.Around) float64 { return a.AllCores })
 	// A virtual NIC drains its queue with the same processors that fill it.
+	// Traffic that comes and goes may have spared the first trials, so all of them count here.
+	if q.competition(&lane{condition: l.condition, now: slices.Concat(q.under(l.condition), pushed)}) {
+		return true
+	}
 	if q.busyEnd(l.now) != "" {
 		return q.blameProcessor(l, verdict.LocalEnd, "This host has no processor time to spare for it.")
 	}
@@ -119,7 +133,7 @@ func (q *inquiry) transmitLimit(l *lane, pushed sample) bool {
 	if len(l.changes) > 0 {
 		f.Headline = "Even then, the NIC sends slower than its link, and no setting says why."
 	}
-	if back := q.under(condition{load: record.Load{Direction: record.Receive}}); len(back) > 0 && q.symptom(back) == sound {
+	if back := q.received(); len(back) > 0 && q.symptom(back) == sound {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Receiving reaches %s, so the link and the path can carry it.", back.mean()))
 	}
 	for _, r := range slices.Concat(q.ruledOut, q.notTested) {

@@ -26,16 +26,23 @@ type cure struct {
 	p             float64
 }
 
-// leastGain is the smallest rise in rate that is worth blaming a setting for.
-func (q *inquiry) leastGain(without sample) float64 {
+// gains reports whether a change that led to a rate did enough to blame a
+// setting. Screening passes a share of the bar that is less than 1.
+func (q *inquiry) gains(without, with sample, rate record.Rate, share float64) bool {
+	ceiling, least := q.ceiling(without), 0.08
+	full := ceiling > 0 && rate >= fullRate*ceiling
 	switch {
 	case q.busyEnd(without) != "":
-		// Almost any change moves the rate of a host that is short of CPU.
-		return 0.5
-	case q.ceiling(without) == 0:
-		return 0.07
+		least = 0.5 // almost any change moves the rate of a host that is short of CPU
+	case full:
+		least = 0.04
 	}
-	return 0.04
+	// Offloads change how TCP copes with a path that loses packets. A gain that
+	// leaves that loss in place, and the rate short, says nothing of the NIC.
+	if without.loss() >= lossLimit/20 && !full && !shedsLoss(without, with) {
+		return false
+	}
+	return gain(without.rate(), rate) >= share*least
 }
 
 // confirm sets a candidate against the lane's present condition on fresh,
@@ -105,15 +112,11 @@ func effectOnLoss(without, with sample) effect {
 }
 
 func (q *inquiry) effectOnRate(without, with sample) effect {
-	rise, least := gain(without.rate(), with.rate()), q.leastGain(without)
-	// Offloads change how TCP copes with a path that loses packets. A gain that
-	// leaves that loss in place, and the rate short, says nothing of the NIC.
-	pathLoses := without.loss() >= lossLimit/20 && with.loss() > without.loss()/2 && q.symptom(with) != sound
 	return effect{
 		p:      stats.Greater(without.rates(), with.rates()),
-		futile: rise < least/2,
-		large:  rise >= least && !pathLoses,
-		huge:   rise >= 9,
+		futile: !q.gains(without, with, with.rate(), 0.5),
+		large:  q.gains(without, with, with.rate(), 1),
+		huge:   with.rate() >= 10*without.rate(),
 	}
 }
 

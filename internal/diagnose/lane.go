@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/setting"
@@ -38,6 +39,8 @@ type lane struct {
 	now sample // what it does under that condition
 	// untested is set if a change that would have been harmless could not be tried.
 	untested bool
+	// settled is set once what remains is the price of a remedy.
+	settled bool
 }
 
 func (l *lane) sending() bool { return l.load.Direction == record.Send }
@@ -198,21 +201,23 @@ func (q *inquiry) peerGotInTheWay(l *lane) bool {
 func (q *inquiry) investigate(l *lane) {
 	var remedies []*verdict.Remedy
 	for range maxCures {
-		symptom := q.symptom(l.now)
-		if q.waiting() || symptom == sound || remedies != nil && (symptom == unjudged || symptom == slow && q.reached(l) >= 2) {
-			break
-		}
-		// On a long path the time is better spent on the usual suspect.
-		if symptom != lossy && l.now.far() && q.bufferEnd(l) != "" {
+		if q.waiting() || !q.worthSearching(l, remedies != nil) {
 			break
 		}
 		c := q.findCure(l)
 		if c == nil {
 			break
 		}
-		remedies = append(remedies, q.blame(l, c).Remedy)
+		hadLoss := c.without.loss() >= lossLimit/10
+		f, c := q.blame(l, c)
+		remedies, q.cures = append(remedies, f.Remedy), append(q.cures, c.condition)
 		l.condition, l.now = c.condition, c.with
-		q.cures = append(q.cures, c.condition)
+		// Doing an offload's work in software has a price, which is not a second fault.
+		if hadLoss && q.symptom(l.now) == slow && l.now.best() >= 0.75*q.ceiling(l.now) {
+			f.Evidence = append(f.Evidence, "With the remedy, "+lowerFirst(q.describe(l)))
+			l.settled = true
+			break
+		}
 	}
 	before := len(q.findings)
 	q.explainRest(l)
@@ -231,8 +236,32 @@ func (q *inquiry) investigate(l *lane) {
 	}
 }
 
-// blame turns a confirmed cure into a finding.
-func (q *inquiry) blame(l *lane, c *cure) *verdict.Finding {
+// worthSearching reports whether changing settings could still tell anything about a lane.
+func (q *inquiry) worthSearching(l *lane, curedOnce bool) bool {
+	switch q.symptom(l.now) {
+	case sound:
+		return false
+	case lossy:
+		return true
+	case unjudged:
+		return !curedOnce
+	}
+	switch {
+	case curedOnce && q.reached(l) >= 2:
+	// Here any gain would be a gain on others' traffic, or on collisions.
+	case q.crowdedBy(l) > 0, q.run.Port().Link.Duplex == record.HalfDuplex && q.seenWithoutTrials(l):
+	// On a long path the time is better spent on the usual suspect.
+	case l.now.far() && q.bufferEnd(l) != "":
+	default:
+		return true
+	}
+	return false
+}
+
+func lowerFirst(sentence string) string { return strings.ToLower(sentence[:1]) + sentence[1:] }
+
+// blame turns a confirmed cure into a finding. It may come upon a smaller cure, and returns the one that stands.
+func (q *inquiry) blame(l *lane, c *cure) (*verdict.Finding, *cure) {
 	change := setting.Describe(c.changes())
 	f := verdict.Finding{
 		Cause: c.options[0].cause, Strength: verdict.Confirmed, Interface: q.deviceName(c.condition.device),
@@ -263,9 +292,9 @@ func (q *inquiry) blame(l *lane, c *cure) *verdict.Finding {
 	})
 	finding := q.find(f)
 	if f.Cause == verdict.TSO && len(c.options) == 1 {
-		q.studyTSO(l, c, finding)
+		c = q.studyTSO(l, c, finding)
 	}
-	return finding
+	return finding, c
 }
 
 func (q *inquiry) remedy(kind verdict.RemedyKind, device string, changes record.Settings) *verdict.Remedy {

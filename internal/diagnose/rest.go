@@ -28,7 +28,7 @@ var explanations = []func(*inquiry, *lane) bool{
 
 func (q *inquiry) explainRest(l *lane) {
 	switch symptom := q.symptom(l.now); {
-	case q.waiting() || symptom == sound:
+	case q.waiting() || symptom == sound || l.settled:
 		return
 	case symptom == unjudged:
 		if !q.socketBuffer(l) {
@@ -78,7 +78,7 @@ func (q *inquiry) infer(l *lane, f verdict.Finding, more ...sample) bool {
 	case l.untested && !direct:
 		f.Strength = verdict.Possible
 		q.leaveOpen("%s Whether a NIC setting is the cause was not tested.", q.describe(l))
-	case (f.Cause == verdict.PathLimit || f.Cause == verdict.TxLimit) && !l.now.steady():
+	case (f.Cause == verdict.PathLimit || f.Cause == verdict.TxLimit) && !q.under(l.condition).steady():
 		f.Strength = verdict.Possible
 		q.leaveOpen("%s The rate varies too much from trial to trial to say why; other traffic may share the path.", q.describe(l))
 	}
@@ -137,12 +137,24 @@ func (q *inquiry) reached(l *lane) int {
 	return q.under(l.condition).count(func(t trial) bool { return t.Goodput >= fullRate*ceiling })
 }
 
-// competition gives up where other traffic on the NIC accounts for much of what is missing.
-func (q *inquiry) competition(l *lane) bool {
-	others := record.Rate(l.now.around(func(a *record.Around) float64 { return float64(a.Others) }))
-	if ceiling := q.ceiling(l.now); others < (ceiling-l.now.rate())/2 || others < ceiling/50 {
-		return false
+// crowdedBy is the rate of other traffic on the NIC, if that accounts for much of what a lane is missing.
+func (q *inquiry) crowdedBy(l *lane) record.Rate {
+	var others record.Rate
+	for _, t := range l.now {
+		if t.Around != nil {
+			others += t.Around.Others / record.Rate(len(l.now))
+		}
 	}
-	q.leaveOpen("%s Other traffic was using %s of the link; run again when it is quiet.", q.describe(l), others)
-	return true
+	if ceiling := q.ceiling(l.now); others < (ceiling-l.now.mean())/3 || others < ceiling/50 {
+		return 0
+	}
+	return others
+}
+
+func (q *inquiry) competition(l *lane) bool {
+	others := q.crowdedBy(l)
+	if others > 0 {
+		q.leaveOpen("%s Other traffic was using %s of the link; run again when it is quiet.", q.describe(l), others)
+	}
+	return others > 0
 }

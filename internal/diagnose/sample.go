@@ -144,9 +144,13 @@ func (s sample) steady() bool {
 	return 3*near >= 2*len(s)
 }
 
-// pace is a trial's rate with brief hiccups of the host left out.
+// pace is the rate at which the port carried a trial: with brief hiccups of the
+// host left out, and with whatever else it carried meanwhile put in.
 func (t trial) pace() record.Rate {
-	if len(t.Slices) == 0 {
+	switch {
+	case t.Around != nil && t.Around.Others > t.Goodput/100:
+		return t.Goodput + t.Around.Others
+	case len(t.Slices) == 0:
 		return t.Goodput
 	}
 	return stats.Median(t.Slices)

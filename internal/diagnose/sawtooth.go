@@ -27,15 +27,20 @@ const (
 	cliffPairs = 5
 	// cliffAttempts bounds the searches that noise can start.
 	cliffAttempts = 3
+	maxUnsettled  = 3
 )
+
+const tooNoisy = "The rate varies too much from trial to trial to show a cliff."
 
 // saw is the search of one lane.
 type saw struct {
 	q            *inquiry
 	l            *lane
 	mss, headers int
-	looked       sample
-	round        int // of fresh trials, after a search went astray
+	// unsettled holds the sizes whose trials never agreed.
+	unsettled map[int]bool
+	looked    sample
+	round     int // of fresh trials, after a search went astray
 }
 
 func (s *saw) probe(step record.Step, payload int) record.Probe {
@@ -65,6 +70,7 @@ func (s *saw) rate(payload int) record.Rate {
 			return rates[0]
 		}
 		if n >= 4+s.round {
+			s.unsettled[payload] = true
 			return rates[1]
 		}
 	}
@@ -117,17 +123,30 @@ func (s *saw) period(cliff int, drop float64) int {
 
 // sawtooth looks for a DMA burst limit.
 func (q *inquiry) sawtooth(l *lane) bool {
-	// On a long path this would take minutes, so it needs a sign that the NIC is the bottleneck.
-	if !l.sending() || l.now.loss() >= lossLimit || l.now.far() && backlog(l.now) < 0.5 {
+	if !l.sending() || l.now.loss() >= lossLimit {
 		return false
 	}
-	s := &saw{q: q, l: l}
+	// Where the search is dear, or receiving is held back too, it needs a sign that the NIC is the bottleneck.
+	if (l.now.far() || q.symptom(q.received()) == slow) && backlog(q.pushed(l)) < 0.5 {
+		return false
+	}
+	if !l.now.steady() && q.busyEnd(l.now) != "" {
+		q.skip(verdict.DMABurst, tooNoisy, "")
+		return false
+	}
+	s := &saw{q: q, l: l, unsettled: map[int]bool{}}
 	s.mss, s.headers = q.run.Framing(l.now.first().Transfer)
 	top := min(s.mss, topPayload)
 	// Whatever the burst, its last multiple lies in the upper half of the sizes.
 	for high, attempts := top, 0; high > top/2 && high > minBurst && attempts < cliffAttempts && !q.waiting(); {
 		low := high - stride
-		if gain(s.rate(high), s.rate(low)) <= leastDrop {
+		if len(s.unsettled) >= maxUnsettled {
+			q.skip(verdict.DMABurst, tooNoisy, "")
+			return false
+		}
+		// A size that is a little slower than the last needs no second look: no hiccup would land there.
+		if step := gain(s.glimpse(high, 1)[0], s.glimpse(low, 1)[0]); s.round == 0 && step > -0.025 && step < leastDrop/2 ||
+			gain(s.rate(high), s.rate(low)) <= leastDrop {
 			high, s.round = low, 0
 			continue
 		}

@@ -39,7 +39,7 @@ func (q *inquiry) findCure(l *lane) *cure {
 		// Loss that survives all the harmless changes at once survives each of
 		// them, which saves many trials. So does slowness, but for a host that
 		// the changes slow down, so on a short path each is tried anyway.
-		if i == 1 && len(harmless) > 2 && (q.symptom(l.now) == lossy || l.now.stalled() || l.now.far()) {
+		if i == 1 && len(harmless) > 2 && (q.symptom(l.now) == lossy || l.now.stalled() || l.now.far() || len(l.changes) > 0) {
 			all := q.screen(l, harmless...)
 			cleared = len(all.seen) > 0 && all.help == 0
 			if cleared {
@@ -93,8 +93,11 @@ func (q *inquiry) screen(l *lane, options ...option) candidate {
 	c.seen = q.ask(c.condition.probe(stepScreen), 1)
 	c.help = q.help(l, c.seen)
 	// One hiccup of the host can hide a gain, or an unlucky burst of loss a cure.
-	hiccup := len(c.seen) == 1 && q.symptom(l.now) == slow && !c.seen.far() && !c.seen.stalled() && !options[0].risky()
-	borderline := q.symptom(l.now) == lossy && c.seen.loss() < 0.75*l.now.loss()
+	// But a hiccup would hardly land on the very rate that the lane had before.
+	moved := gain(l.now.rate(), c.seen.rate())
+	hiccup := q.symptom(l.now) == slow && !c.seen.stalled() && !options[0].risky() && len(options) == 1 &&
+		(moved > 0.015 || moved < -0.015 && !c.seen.far())
+	borderline := q.symptom(l.now) == lossy && c.seen.loss() < 0.6*l.now.loss()
 	if c.help == 0 && (hiccup || borderline) {
 		if again := q.ask(c.condition.probe(stepScreen), 2); len(again) == 2 {
 			c.seen, c.help = again, q.help(l, again[1:])
@@ -110,15 +113,22 @@ func (q *inquiry) help(l *lane, with sample) float64 {
 		return 0
 	}
 	if q.symptom(l.now) == lossy {
-		if with.loss() > lossRatio*l.now.loss() {
+		if !shedsLoss(l.now, with) {
 			return 0
 		}
 		return 1 - with.loss()/l.now.loss()
 	}
-	if gain(l.now.rate(), with.best()) < 0.75*q.leastGain(l.now) {
+	if !q.gains(l.now, with, with.best(), 0.75) {
 		return 0
 	}
 	return float64(1 - l.now.rate()/with.best())
+}
+
+// shedsLoss reports whether most of a loss is gone, in enough traffic for that not to be luck.
+func shedsLoss(without, with sample) bool {
+	const leastExpected = 6 // segments
+	mss, sent := max(without.first().MSS, 1), with.pooled()
+	return sent != nil && with.loss() <= lossRatio*without.loss() && without.loss()*float64(sent.Sent) >= float64(leastExpected*mss)
 }
 
 // cured reports whether a sample is free of the lane's symptom.

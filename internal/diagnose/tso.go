@@ -14,24 +14,29 @@ import (
 var sizeLadder = []int{2, 5, 16}
 
 // studyTSO goes on from a confirmed TSO fault: which segment is lost, and
-// whether small TSO packets are safe.
-func (q *inquiry) studyTSO(l *lane, c *cure, f *verdict.Finding) {
+// whether small TSO packets are safe. It returns the smaller of the cures.
+func (q *inquiry) studyTSO(l *lane, c *cure, f *verdict.Finding) *cure {
 	if q.cured(l, c.with) {
 		q.acquitRest(c)
 	}
 	if c.without.loss() >= lossLimit/10 {
 		q.locateLoss(l, c, f)
 	}
-	q.searchSize(l, c, f)
-	if peer := q.run.Peer; !peer.OtherFamily && f.Cause == verdict.TSO {
+	if safe, tried := q.searchSize(l, c); safe > 0 {
+		if smaller := q.blameSize(l, c, f, safe, tried); smaller != nil {
+			return smaller
+		}
+	}
+	if peer := q.run.Peer; !peer.OtherFamily {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Only %s was tested, so the remedy leaves TSO on for %s.",
 			familyName(peer.Family), familyName(otherFamily(peer.Family))))
 	}
+	return c
 }
 
 // searchSize looks for the largest segment limit at which TSO does no harm.
 // It sets the count and not the size, which is exact and covers both IP versions.
-func (q *inquiry) searchSize(l *lane, c *cure, f *verdict.Finding) {
+func (q *inquiry) searchSize(l *lane, c *cure) (safe int, tried sample) {
 	// Sockets take their limit from the routed interface. A limit on the port
 	// below it would have their packets segmented in software, and prove nothing.
 	top := ""
@@ -40,9 +45,8 @@ func (q *inquiry) searchSize(l *lane, c *cure, f *verdict.Finding) {
 	}
 	if top != l.device && len(l.changes) > 0 {
 		q.skip(verdict.GSOSize, "It cannot be tested beside another change on a different interface.", "")
-		return
+		return 0, nil
 	}
-	var tried sample
 	// cleanAt gives the largest packet that was sent with this limit, if no harm came of it.
 	cleanAt := func(limit int) (sent int) {
 		p := l.with(top, record.Settings{setting.GSOMaxSegs: record.Number(limit)}).probe(stepSize)
@@ -62,7 +66,7 @@ func (q *inquiry) searchSize(l *lane, c *cure, f *verdict.Finding) {
 		return limit
 	}
 
-	safe, unsafe := 0, q.mostSegments(l)
+	unsafe := q.mostSegments(l)
 	for _, limit := range sizeLadder {
 		if limit >= unsafe {
 			break
@@ -75,7 +79,7 @@ func (q *inquiry) searchSize(l *lane, c *cure, f *verdict.Finding) {
 	}
 	if len(tried) == 0 {
 		q.skip(verdict.GSOSize, "The kernel would not lower the segment limit.", "")
-		return
+		return 0, nil
 	}
 	for low := safe; safe > 0 && unsafe-low > 1; {
 		limit := (low + unsafe) / 2
@@ -87,19 +91,18 @@ func (q *inquiry) searchSize(l *lane, c *cure, f *verdict.Finding) {
 	}
 	if safe == 0 {
 		q.ruleOut(verdict.GSOSize, "The fault is there at every limit tried, down to two segments in a packet.")
-		return
 	}
-	q.blameSize(l, c, f, safe, tried)
+	return safe, tried
 }
 
 // blameSize turns a TSO finding into one of size, if the limit stands up to the same proof.
-func (q *inquiry) blameSize(l *lane, c *cure, f *verdict.Finding, safe int, tried sample) {
+func (q *inquiry) blameSize(l *lane, c *cure, f *verdict.Finding, safe int, tried sample) *cure {
 	limit := option{c.options[0].lever, c.condition.device, record.Settings{setting.GSOMaxSegs: record.Number(safe)}}
 	limit.cause = verdict.GSOSize
 	proof := q.confirm(l, candidate{options: []option{limit}, condition: l.with(limit.device, limit.changes)})
 	if proof == nil || !asGood(c, proof.with) {
 		q.ruleOut(verdict.GSOSize, "A limit of %d segments looked safe, but was not on fresh trials.", safe)
-		return
+		return nil
 	}
 	mss, _ := q.run.Framing(c.without.first().Transfer)
 	f.Cause, f.Details.SafeSegments, f.Details.PValue = verdict.GSOSize, safe, proof.p
@@ -111,7 +114,7 @@ func (q *inquiry) blameSize(l *lane, c *cure, f *verdict.Finding, safe int, trie
 	f.Remedy = q.remedy(f.Remedy.Kind, limit.device, limit.changes)
 	f.Trials = slices.Concat(c.without, c.with, tried, proof.without, proof.with).indexes()
 	q.ruleOut(verdict.TSO, "TSO packets of up to %d segments arrive intact.", safe)
-	q.cures = append(q.cures, proof.condition)
+	return proof
 }
 
 // mostSegments is the largest TSO packet that the lane's settings allow.
