@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -97,8 +96,8 @@ func (a *app) demoReplay(nic record.Emulation, save string) error {
 	}
 	a.warn("this is a replay of a recorded run; nothing is measured now")
 	// Named for now and not for its recording, it is the run that 'report' opens next.
-	savedAt := filepath.Join(store.Dir(), "runs", time.Now().UTC().Format("20060102-150405.000")+"-replay.json")
-	if store.Prepare(store.Dir()) != nil || store.Save(savedAt, run) != nil {
+	savedAt, err := store.Keep(store.Dir(), run, time.Now())
+	if err != nil {
 		savedAt = "" // a read-only container can still show the result
 	}
 	if save != "" {

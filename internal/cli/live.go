@@ -139,7 +139,7 @@ func (a *app) conduct(ctx context.Context, l *liveRun) (verdict.Verdict, error) 
 	var savedAt string
 	var saveErr error
 	if run.Kind != record.KindMeasure {
-		savedAt, saveErr = store.Keep(store.Dir(), run)
+		savedAt, saveErr = store.Keep(store.Dir(), run, run.Started)
 	}
 	if l.save != "" {
 		savedAt, saveErr = l.save, errors.Join(saveErr, store.Save(l.save, run))

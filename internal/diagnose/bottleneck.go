@@ -53,6 +53,10 @@ func (q *inquiry) perConnection(l *lane) bool {
 	if !q.widerIsFaster(l) {
 		return false
 	}
+	if end := q.busyEnd(l.now); end != "" {
+		// More connections also win a larger share of busy cores.
+		return q.blameProcessor(l, end, "One connection does not get enough processor time.")
+	}
 	if q.found(verdict.SocketBuffer) {
 		return true // the peer's buffers, which we cannot see, are probably like ours
 	}

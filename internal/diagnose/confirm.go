@@ -68,6 +68,7 @@ func (q *inquiry) confirm(l *lane, c candidate) *cure {
 		}
 		if e.large && (e.p <= significance || e.huge && n >= enough && e.p <= 1.01/float64(combin.Binomial(2*n, n))) {
 			if byLoss && !q.lossIsOwn(l, without, with) {
+				q.ruleOut(c.options[0].cause, "%s ends the loss only by sending slower: so do the original settings, when paced.", setting.Describe(c.changes()))
 				return nil
 			}
 			return &cure{c, without, with, e.p}

@@ -40,15 +40,25 @@ func inGuest(t *testing.T, model, script string, options ...string) map[string]s
 func TestRealDriverWithATSOFault(t *testing.T) {
 	parts := inGuest(t, "e1000e", `echo @@ result; nicsleuth diagnose 198.18.0.1 --json
 		echo @@ mail; nicsleuth report --format mail
-		echo @@ inspect; nicsleuth inspect`, "--drop-tso", "10")
-	out := testbed.Output{Stdout: parts["result"]}
-	if f := wantFirst(t, parseResult(t, out), out, verdict.TSO, verdict.Confirmed); f.Remedy.Settings.String() != "tx-tcp-segmentation=off" {
-		t.Errorf("got %s", out)
-	}
-	for _, part := range []string{"mail", "inspect"} {
-		if !strings.Contains(parts[part], "e1000e") || !strings.Contains(parts[part], "8086:10d3") {
-			t.Errorf("%s lacks the driver or its PCI id:\n%s", part, parts[part])
+		echo @@ setup; ip address flush dev eth0; ip link set eth0 down
+		ip link add bond1 type bond mode active-backup; ip link set eth0 master bond1
+		ip address add 198.18.0.2/24 dev bond1; ip link set bond1 up
+		ip link add link bond1 name tagged type vlan id 5; ip address add 198.19.0.2/24 dev tagged; ip link set tagged up
+		until ping -c1 -W1 198.18.0.1 >/dev/null; do sleep 0.1; done
+		echo @@ bond; nicsleuth diagnose 198.18.0.1 --json
+		echo @@ vlan; nicsleuth diagnose 198.19.0.1 --dry-run --disruptive`, "--drop-tso", "10", "--module", "bonding", "--module", "8021q")
+	for _, part := range []string{"result", "bond"} {
+		out := testbed.Output{Stdout: parts[part]}
+		f := wantFirst(t, parseResult(t, out), out, verdict.TSO, verdict.Confirmed)
+		if f.Interface != "eth0" || f.Remedy.Settings.String() != "tx-tcp-segmentation=off" {
+			t.Errorf("%s: %s", part, out)
 		}
+	}
+	if mail := parts["mail"]; !strings.Contains(mail, "8086:10d3") || !strings.Contains(mail, "NIC Link is Up") {
+		t.Errorf("the mail lacks the PCI id or the driver's log:\n%s", mail)
+	}
+	if plan := parts["vlan"]; !strings.Contains(plan, "Would measure eth0") || !strings.Contains(plan, "VLAN tag") {
+		t.Errorf("under a VLAN on a bond:\n%s", plan)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -75,12 +77,12 @@ func Prepare(dir string) error {
 	return nil
 }
 
-// Keep saves a run in the state folder, under a name that sorts by time.
-func Keep(dir string, run *record.Run) (path string, err error) {
+// Keep saves a run in the state folder, under a name that sorts by the time given.
+func Keep(dir string, run *record.Run, at time.Time) (path string, err error) {
 	if err := Prepare(dir); err != nil {
 		return "", err
 	}
-	path = filepath.Join(dir, "runs", run.Started.UTC().Format("20060102-150405.000")+"-"+string(run.Kind)+".json")
+	path = filepath.Join(dir, "runs", at.UTC().Format("20060102-150405.000")+"-"+string(run.Kind)+".json")
 	return path, Save(path, run)
 }
 
@@ -121,7 +123,7 @@ func Latest(dirs ...string) (string, error) {
 		return "", fmt.Errorf("no saved run in %s; run 'nicsleuth diagnose PEER' first, or name a run's file", dirs[0])
 	}
 	return slices.MaxFunc(paths, func(a, b string) int {
-		return bytes.Compare([]byte(filepath.Base(a)), []byte(filepath.Base(b)))
+		return strings.Compare(filepath.Base(a), filepath.Base(b))
 	}), nil
 }
 

@@ -1,0 +1,84 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/setting"
+)
+
+// The sample is a journal as version 1 wrote it, on an e1000e in QEMU.
+const sample = "testdata/v1.json"
+
+func readSample(t testing.TB) []byte {
+	t.Helper()
+	data, err := os.ReadFile(sample)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return bytes.TrimSpace(data)
+}
+
+func TestAReleasedJournalOpensWhole(t *testing.T) {
+	e, err := load(sample)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s := e.Before.Settings(); s[setting.TSO4] != record.On || s[setting.TxRing] != "256" || s[setting.RxUsecs] != "3" || s[setting.MTU] != "1500" {
+		t.Errorf("it holds %s", s)
+	}
+	if again, err := json.Marshal(e); err != nil || !bytes.Equal(again, readSample(t)) {
+		t.Errorf("it came back as %s, %v", again, err)
+	}
+}
+
+// None of these journals names an interface of this boot and namespace, so nothing is touched.
+func TestRecoverLosesNoJournalThatCouldStillMatter(t *testing.T) {
+	now, err := here()
+	if err != nil {
+		t.Fatal(err)
+	}
+	elsewhere := `{"schema":1,"boot":"` + now.Boot + `","namespace":"other","index":2,"name":"eth0"}`
+	for _, c := range []struct {
+		name, text, complaint string
+		stays                 bool
+	}{
+		{"from an earlier boot", string(readSample(t)), "", false},
+		{"from another namespace", elsewhere, "", true},
+		{"from a newer release", `{"schema":2}`, "newer", true},
+		{"damaged", elsewhere[:20], "damaged", true},
+	} {
+		dir := t.TempDir()
+		path := filepath.Join(folder(dir), "left.json")
+		if err := os.Mkdir(folder(dir), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(c.text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		done, err := Recover(dir)
+		_, gone := os.Stat(path)
+		if len(done.Restored) > 0 || (gone == nil) != c.stays || (err != nil) != (c.complaint != "") || err != nil && !strings.Contains(err.Error(), c.complaint) {
+			t.Errorf("%s: %+v, %v; the file: %v", c.name, done, err, gone)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(readSample(f))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		e, err := decode(data)
+		if err != nil {
+			return
+		}
+		if e.Schema != schema || e.Index < 1 {
+			t.Errorf("accepted %+v", e)
+		}
+		e.Before.Settings() // must not panic
+	})
+}

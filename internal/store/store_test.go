@@ -1,0 +1,107 @@
+package store_test
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nicsleuth/nicsleuth/internal/diagnose"
+	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/store"
+	"github.com/nicsleuth/nicsleuth/internal/verdict"
+)
+
+// The samples are runs as released versions saved them. Never record them
+// again: a rule that would lose their verdict must learn to read them.
+func TestReleasedRunsOpenWholeAndKeepTheirVerdict(t *testing.T) {
+	for file, want := range map[string][]verdict.Cause{
+		"v1-tso.json":       {verdict.TSO},
+		"v1-gso-size.json":  {verdict.GSOSize},
+		"v1-dma-burst.json": {verdict.DMABurst},
+		"v1-partial.json":   {verdict.GSO, verdict.TxLimit},
+		"v1-mtu.json":       {verdict.MTU},
+		"v1-path-loss.json": {verdict.PathLoss},
+		"v1-sweep.json":     nil,
+		"v1-measure.json":   nil,
+	} {
+		path := filepath.Join("testdata", file)
+		run, err := store.Load(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if probe, more := diagnose.Next(run); more {
+			t.Errorf("%s no longer has every trial that it needs: %+v", file, probe)
+		}
+		var got []verdict.Cause
+		for _, f := range diagnose.Explain(run).Findings {
+			got = append(got, f.Cause)
+		}
+		if !cmp.Equal(got, want) {
+			t.Errorf("%s: found %v, want %v", file, got, want)
+		}
+
+		again := filepath.Join(t.TempDir(), file)
+		if err := store.Save(again, run); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(anyJSON(t, path), anyJSON(t, again)); diff != "" {
+			t.Errorf("%s did not open whole:\n%s", file, diff)
+		}
+	}
+}
+
+func anyJSON(t *testing.T, path string) (tree map[string]any) {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err = errors.Join(err, json.Unmarshal(data, &tree)); err != nil {
+		t.Fatal(err)
+	}
+	return tree
+}
+
+func TestDecodeSaysWhatIsWrong(t *testing.T) {
+	for text, want := range map[string]string{
+		``:                                      "not a run",
+		`{"start": {}}`:                         "not a run",
+		`{"format": "nicsleuth-run", "schema":`: "truncated",
+		`{"format": "nicsleuth-run", "schema":2}`:               "newer",
+		`{"format": "nicsleuth-run", "schema": 1, "trials": 3}`: "damaged",
+	} {
+		if _, err := store.Decode(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestLatestIsTheNewestInAnyFolder(t *testing.T) {
+	first, second := t.TempDir(), t.TempDir()
+	if _, err := store.Latest(first, second); err == nil {
+		t.Error("found a run in empty folders")
+	}
+	var newest string
+	for i, dir := range []string{first, first, second} {
+		var err error
+		if newest, err = store.Keep(dir, &record.Run{Kind: record.KindDiagnose}, time.Unix(int64(i)*40e6, 0)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, err := store.Latest(first, second); got != newest {
+		t.Errorf("got %s, %v; want %s", got, err, newest)
+	}
+}
+
+func TestOutputWritesThroughALink(t *testing.T) {
+	target, link := filepath.Join(t.TempDir(), "target"), filepath.Join(t.TempDir(), "link")
+	if err := errors.Join(os.Symlink(target, link), store.Output(link, []byte("x"))); err != nil {
+		t.Fatal(err)
+	}
+	if data, err := os.ReadFile(target); string(data) != "x" {
+		t.Errorf("got %q, %v", data, err)
+	}
+}
