@@ -71,6 +71,7 @@ func (l *loop) readFeatures(name string) error {
 			GSO:           state.Features[string(setting.GSO)].Active,
 			GRO:           state.Features[string(setting.GRO)].Active,
 		})
+		l.host.suitQueue(name, state.Features[string(setting.TSO4)].Active && state.Features[string(setting.TSO6)].Active)
 	}
 	return err
 }

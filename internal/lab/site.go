@@ -27,8 +27,11 @@ const (
 	// qdiscLength is the usual limit of an Ethernet interface's queue.
 	qdiscLength = 1000
 	// shortQueue, for each Gbit/s, keeps the backlog in the qdisc, where a real
-	// NIC has it. Shorter would cost too many wake-ups when TSO is off.
+	// NIC has it.
 	shortQueue = 8
+	// frameQueue takes its place above a gigabit while TSO is off. It then holds
+	// single frames, and waking the qdisc for every few would take a fifth of a core.
+	frameQueue = 128
 	// longQueue stands in for backpressure: it holds more than TCP's buffers can send.
 	longQueue = 1<<15 - 1
 )
@@ -147,6 +150,21 @@ func (t *tap) setQueues(link netlink.Link, speed record.Rate) error {
 		t.queue = min(max(int(shortQueue*speed/record.Gbit), 2), 3*shortQueue)
 	}
 	return netlink.LinkSetTxQLen(link, t.queue)
+}
+
+// suitQueue follows a change of TSO with the device's queue length.
+func (t *tap) suitQueue(name string, tso bool) {
+	if t.queue <= shortQueue || t.queue == longQueue {
+		return
+	}
+	length, other := frameQueue, t.queue
+	if tso {
+		length, other = other, length
+	}
+	// A length that the user has set is left alone.
+	if link, err := netlink.LinkByName(name); err == nil && link.Attrs().TxQLen == other {
+		_ = netlink.LinkSetTxQLen(link, length) // the lab works at either length
+	}
 }
 
 func (s *site) addBridge(port netlink.Link) (netlink.Link, error) {
