@@ -29,9 +29,10 @@ const (
 	// shortQueue, for each Gbit/s, keeps the backlog in the qdisc, where a real
 	// NIC has it.
 	shortQueue = 8
-	// frameQueue takes its place above a gigabit while TSO is off. It then holds
-	// single frames, and waking the qdisc for every few would take a fifth of a core.
-	frameQueue = 128
+	// frameQueue takes its place above a gigabit while TSO is off. It holds
+	// what one connection has in flight, since draining the qdisc falls on the
+	// lab's own core, which then cannot keep up with single frames.
+	frameQueue = 4096
 	// longQueue stands in for backpressure: it holds more than TCP's buffers can send.
 	longQueue = 1<<15 - 1
 )
