@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -224,6 +225,25 @@ func TestWithoutRootNothingIsChangedOrBlamed(t *testing.T) {
 	if result.Verdict != verdict.Inconclusive || result.Next != "sudo nicsleuth diagnose peer" || !mentions(result.NotTested, verdict.TSO) {
 		t.Errorf("got %+v", result)
 	}
+	if headline := result.Findings[0].Headline; !strings.Contains(headline, "or in the NIC") {
+		t.Errorf("%q clears a NIC that was not tested", headline)
+	}
+}
+
+func TestNotesExplainAChartThatSeemsToContradictTheVerdict(t *testing.T) {
+	check := func(result verdict.Result, want string) {
+		t.Helper()
+		if notes := strings.Join(result.Notes, "\n"); result.Verdict != verdict.NoFaultFound || !strings.Contains(notes, want) {
+			t.Errorf("got %s, and no %q among the notes:\n%s", result.Verdict, want, notes)
+		}
+	}
+	trials := 0
+	slowAtFirst := slowWhen(0.3, func(*flow) bool { trials++; return trials == 1 })
+	check(simulate(t, newRun(1), slowAtFirst), "Sending reached the expected rate in only 2 of 3 trials")
+
+	shaped := newRun(1)
+	shaped.Devices[0].Link.Speed, shaped.Devices[0].Shaper = 0, 980*record.Mbit
+	check(simulate(t, shaped, func(*flow) {}), "Nothing says what rate to expect when receiving")
 }
 
 func TestARunCutShortClaimsOnlyWhatItProved(t *testing.T) {

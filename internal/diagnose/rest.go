@@ -28,11 +28,17 @@ var explanations = []func(*inquiry, *lane) bool{
 
 func (q *inquiry) explainRest(l *lane) {
 	switch symptom := q.symptom(l.now); {
-	case q.waiting() || symptom == sound || l.settled:
+	case q.waiting() || l.settled:
+		return
+	case symptom == sound:
+		// The chart shows the mean, which would otherwise seem to contradict the verdict.
+		if l.now.mean() < 0.9*q.ceiling(l.now) {
+			q.noteUneven(l)
+		}
 		return
 	case symptom == unjudged:
 		if !q.socketBuffer(l) {
-			q.note("Nothing says what rate to expect here, so the link was judged by loss and by comparison. Give --expect RATE to judge its rate too.")
+			q.noteUnjudged()
 		}
 		return
 	case l.load.Family != "":
@@ -105,8 +111,12 @@ func (q *inquiry) pathLoss(l *lane) bool {
 		q.ruleOut(verdict.PathLoss, "At half the rate, %s is retransmitted: the loss is the overflow of a bottleneck's queue.", paced.retransmitted())
 		return false
 	}
+	headline := "Packets are lost on the path, whatever the NIC's settings."
+	if l.untested {
+		headline = "Packets are lost, on the path or in the NIC."
+	}
 	return q.infer(l, verdict.Finding{
-		Cause: verdict.PathLoss, Headline: "Packets are lost on the path, whatever the NIC's settings.",
+		Cause: verdict.PathLoss, Headline: headline,
 		Summary: evidence, Details: verdict.Details{Loss: share},
 		Advice: "Check the error counters of the switch port and of the peer, try another cable, and test against a nearer peer.",
 	}, paced)
@@ -124,11 +134,25 @@ func (q *inquiry) nothingToExplain(l *lane) bool {
 	case q.symptom(l.now) == lossy && reached >= min(len(all), 2):
 		q.note("%s That is a bottleneck's queue overflowing, and no fault of the NIC.", q.describe(l))
 	case reached >= 2:
-		q.note("%s reached the expected rate in only %d of %d trials; other traffic or a busy host may be interfering.", l.verb(), reached, len(all))
+		q.noteUneven(l)
 	default:
 		return false
 	}
 	return true
+}
+
+func (q *inquiry) noteUneven(l *lane) {
+	q.note("%s reached the expected rate in only %d of %d trials; other traffic or a busy host may be interfering.",
+		l.verb(), q.reached(l), len(q.under(l.condition)))
+}
+
+func (q *inquiry) noteUnjudged() {
+	where := "here, so the link"
+	// A shaper gives sending a rate to expect, and receiving none.
+	if q.ceiling(q.under(q.lanes()[0].condition)) > 0 {
+		where = "when receiving, so that"
+	}
+	q.note("Nothing says what rate to expect %s was judged by loss and by comparison. Give --expect RATE to judge its rate too.", where)
 }
 
 // reached counts the trials under a lane's condition, from any step, that reached its ceiling.

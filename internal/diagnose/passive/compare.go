@@ -221,7 +221,7 @@ func (s step) changes() record.Settings {
 }
 
 func (s step) describe() string {
-	return fmt.Sprintf("With %s: %v. Without: %v.", setting.Describe(s.changes()), s.to.samples[0], s.from.samples[0])
+	return fmt.Sprintf("With %s: %v. Otherwise: %v.", setting.Describe(s.changes()), s.to.samples[0], s.from.samples[0])
 }
 
 func (q *inquiry) blame(s step) {
