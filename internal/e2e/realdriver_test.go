@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/nicsleuth/nicsleuth/internal/testbed"
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
@@ -68,8 +70,10 @@ const lossyHost = `nft 'add table ip loss
 	add rule ip loss in meta length > 1000 numgen random mod 100 < 4 drop'`
 
 const restoreScript = `state() { for o in -k -g -c -a; do ethtool $o eth0 2>&1; done; ip -d link show eth0; }
-settled() { until [ -z "$(ls /var/lib/nicsleuth/journal)" ] && ping -c1 -W1 198.18.0.1 >/dev/null; do sleep 0.2; done; }
-start=$(state); echo @@ start; echo "$start"
+# The kernel can take a second to announce a link that already carries traffic.
+announced() { ping -c1 -W1 198.18.0.1 >/dev/null && grep -qxE 'up|unknown' /sys/class/net/eth0/operstate; }
+settled() { until [ -z "$(ls /var/lib/nicsleuth/journal 2>/dev/null)" ] && announced; do sleep 0.2; done; }
+settled; start=$(state); echo @@ start; echo "$start"
 echo @@ result; nicsleuth diagnose 198.18.0.1 --disruptive --budget 150s --json
 settled; echo @@ after the run; state
 for run in diagnose "sweep tx-ring --values 100 --time 20s" "sweep pause-autoneg --values off --time 20s"; do
@@ -89,7 +93,7 @@ func TestRealDriversAreRestoredExactly(t *testing.T) {
 					kills++
 				} else if strings.HasPrefix(name, "after") {
 					if afters++; state != parts["start"] {
-						t.Errorf("%s:\n%s\nat the start:\n%s", name, state, parts["start"])
+						t.Errorf("%s (-start +now):\n%s", name, cmp.Diff(parts["start"], state))
 					}
 				}
 			}
