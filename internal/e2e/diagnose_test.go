@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/store"
 	"github.com/nicsleuth/nicsleuth/internal/testbed"
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
@@ -205,6 +207,30 @@ func TestDiagnoseChangesNothingUnlessItMay(t *testing.T) {
 	out := r.run("diagnose", "198.18.0.77", "--dry-run")
 	if out.Code != 0 || !strings.Contains(out.Stdout, "TSO off") || strings.Contains(r.Host.Sh("ip neigh"), "198.18.0.77") {
 		t.Errorf("--dry-run: %s", out)
+	}
+}
+
+// qemu-user has no ethtool ioctl, and cuts TCP_INFO short.
+func TestUnderQemuUserMeasuringWorksAndNothingIsChanged(t *testing.T) {
+	emulator := "qemu-" + map[string]string{"amd64": "x86_64", "arm64": "aarch64", "arm": "arm", "riscv64": "riscv64"}[runtime.GOARCH]
+	testbed.NeedTools(t, emulator)
+	r := newRig(t)
+	for _, flags := range [][]string{{}, {"-R"}} {
+		path := filepath.Join(r.state, "run.json")
+		out := r.Host.Run(append([]string{emulator, testbed.Binary(t), "measure", testbed.PeerIPv4, "--bytes", "3M", "--save", path}, flags...)...)
+		run, err := store.Load(path)
+		if out.Code != 0 || err != nil {
+			t.Fatal(err, out)
+		}
+		got := run.Trials[0]
+		if got.Outcome != record.Flowed || got.Delivered < 2_990_000 || got.Delivered > 3<<20 || len(flags) == 0 && got.Loss != nil {
+			t.Errorf("%v: %+v", flags, got.Transfer)
+		}
+	}
+	before := r.settings()
+	out := r.Host.Run(emulator, testbed.Binary(t), "diagnose", testbed.PeerIPv4)
+	if out.Code != 3 || !strings.Contains(out.Stderr, "qemu-user") || r.settings() != before {
+		t.Errorf("diagnose: %s", out)
 	}
 }
 

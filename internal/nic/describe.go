@@ -2,6 +2,7 @@ package nic
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"os"
 	"path/filepath"
@@ -72,8 +73,9 @@ func Describe(name string) (record.Device, error) {
 	if err != nil {
 		return record.Device{}, err
 	}
+	// Measuring needs no settings. Whoever would change one takes a snapshot of their own.
 	state, err := Snapshot(d.name)
-	if err != nil {
+	if err != nil && !errors.Is(err, errNoEthtool) {
 		return record.Device{}, err
 	}
 	attrs := d.Attrs()

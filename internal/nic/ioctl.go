@@ -7,6 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+var errNoEthtool = errors.New("the ethtool interface is missing here, as it is under qemu-user; run the build for this machine's own processor")
+
 // ioctl makes one ethtool request, whose first word is the command. All the
 // structures that we need are arrays of 32-bit words.
 //
@@ -26,10 +28,14 @@ func ioctl(name string, words []uint32) error {
 	}
 	copy(request.name[:unix.IFNAMSIZ-1], name)
 	request.data = &words[0]
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request))); errno != 0 {
+	switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request))); errno {
+	case 0:
+		return nil
+	case unix.ENOSYS, unix.ENOTTY:
+		return errNoEthtool
+	default:
 		return errno
 	}
-	return nil
 }
 
 // query reads a structure of size words that starts with head.

@@ -4,7 +4,9 @@ package meter
 
 import (
 	"context"
+	"errors"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/nicsleuth/nicsleuth/internal/measure/sock"
@@ -17,6 +19,8 @@ type Stream struct {
 	// Move sends or receives limit bytes of payload. It runs on its own
 	// goroutine, and may outlast Run: the caller ends it by closing Conn.
 	Move func(limit record.Bytes) error
+	// Divisible is set if Move may be called again and again, for a piece each time.
+	Divisible bool
 }
 
 // Trial is a transfer that is ready to start.
@@ -46,6 +50,8 @@ type Result struct {
 	Early bool
 	// Unread is set if the transfer stalled only because the peer stopped reading.
 	Unread bool
+	// Tallied is set if the sockets kept no counts, so that only goodput is known.
+	Tallied bool
 }
 
 const (
@@ -64,6 +70,7 @@ type meter struct {
 	readers []func() (sock.Info, error)
 	base    []sock.Info // each stream at the start
 	latest  []sock.Info
+	tallied bool
 	timer   *time.Timer
 
 	finished chan error // from each Move
@@ -100,7 +107,7 @@ func Run(ctx context.Context, t Trial) (Result, error) {
 	if early || m.over() && m.now.at-begin.at < shortestWindow/2 {
 		begin, early = origin, true
 	}
-	result := Result{Transfer: m.transfer(begin), WarmupBytes: begin.arrived, Broken: m.broken, Early: early}
+	result := Result{Transfer: m.transfer(begin), WarmupBytes: begin.arrived, Broken: m.broken, Early: early, Tallied: m.tallied}
 	if result.Unread = result.Outcome == record.Stalled && m.windowShut(); result.Unread {
 		result.Remark = "The peer stopped reading."
 	}
@@ -118,15 +125,22 @@ func (m *meter) limit() record.Bytes {
 
 func (m *meter) start() error {
 	sock.Payload() // made outside the measurement
+	m.Streams = slices.Clone(m.Streams)
 	for i, s := range m.Streams {
 		read, err := sock.InfoReader(s.Conn)
 		if err != nil {
 			return err
 		}
-		m.readers = append(m.readers, read)
-		if m.base[i], err = read(); err != nil {
+		if m.base[i], err = read(); errors.Is(err, sock.ErrNoCounts) && s.Divisible {
+			tally := &sock.Tally{Conn: s.Conn}
+			m.Streams[i].Move = func(limit record.Bytes) error { return tally.Move(limit, s.Move) }
+			read, m.tallied = tally.Read, true
+			m.base[i], err = read()
+		}
+		if err != nil {
 			return err
 		}
+		m.readers = append(m.readers, read)
 	}
 	m.now.cpu, m.started = cpuTime(), time.Now()
 	n := record.Bytes(len(m.Streams))

@@ -124,6 +124,10 @@ func (m *meter) windowShut() bool {
 func (m *meter) describeSender(t *record.Transfer, begin reading) {
 	end, first := m.now, &m.latest[0]
 	t.Total = end.loss.Sent
+	if m.tallied {
+		t.Remark = "TCP_INFO is cut short here, so only goodput could be measured."
+		return
+	}
 	t.Loss, t.WholeLoss = new(end.loss.Since(begin.loss)), new(end.loss)
 	t.Congestion, t.Cwnd, t.Window = sock.Congestion(m.Streams[0].Conn), int(first.Snd_cwnd), record.Bytes(first.Snd_wnd)
 	if all := float64(end.at-begin.at) * float64(len(m.Streams)); first.HasLimits() && all > 0 {

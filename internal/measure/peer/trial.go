@@ -106,7 +106,7 @@ func (t *trial) bareStreams() (streams []meter.Stream) {
 	for _, conn := range t.data {
 		// Go turns Nagle's algorithm off; bulk senders leave it on, and so send full segments.
 		_ = conn.SetNoDelay(false) // a dead socket shows when it is used
-		streams = append(streams, meter.Stream{Conn: conn, Move: func(limit record.Bytes) (err error) {
+		streams = append(streams, meter.Stream{Conn: conn, Divisible: true, Move: func(limit record.Bytes) (err error) {
 			if t.sending() {
 				_, err = sock.Send(conn, limit, t.load.ZeroCopy)
 			} else {
@@ -135,6 +135,9 @@ func (t *trial) run(ctx context.Context, streams []meter.Stream, ended <-chan er
 		Load: t.load, Streams: streams, Allowance: allowance, Thrift: t.options.MaxData / trialsInRun, Ended: ended,
 		Begin: t.hooks.Begin, End: t.hooks.End, Sample: t.hooks.Sample,
 	})
+	if result.Tallied {
+		t.spent += result.Total // closeData will find no counts
+	}
 	return measured{result}, err
 }
 

@@ -14,6 +14,11 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/record"
 )
 
+// ErrNoCounts means that TCP_INFO is too short to measure with. qemu-user cuts it to four bytes.
+var ErrNoCounts = errors.New("TCP_INFO has no byte counts here, as under qemu-user or before Linux 4.1; use an iperf3 or netperf peer")
+
+const timestamps = 1 // TCPI_OPT_TIMESTAMPS
+
 // Info is a socket's TCP_INFO. Fields that the kernel lacks are zero.
 type Info struct {
 	unix.TCPInfo
@@ -54,7 +59,7 @@ func InfoReader(conn *net.TCPConn) (func() (Info, error), error) {
 		case errno != 0:
 			return Info{}, os.NewSyscallError("read TCP_INFO", errno)
 		case info.length <= unsafe.Offsetof(info.Bytes_received):
-			return Info{}, errors.New("this kernel does not count a connection's bytes; measuring needs Linux 4.1 or later")
+			return Info{}, ErrNoCounts
 		}
 		return info, nil
 	}, nil
@@ -92,7 +97,6 @@ func (i *Info) InSlowStart() bool {
 
 // OptionBytes is the room that TCP options take in every data segment.
 func (i *Info) OptionBytes() int {
-	const timestamps = 1 // TCPI_OPT_TIMESTAMPS
 	if i.Options&timestamps != 0 {
 		return 12
 	}
