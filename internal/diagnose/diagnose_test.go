@@ -154,6 +154,23 @@ func TestEachFaultGetsItsCauseAndSmallestRemedy(t *testing.T) {
 	}
 }
 
+func TestAStrayBurstOfLossDoesNotHideTheSafeSize(t *testing.T) {
+	for seed := range uint32(5) {
+		trials := 0
+		result := simulate(t, newRun(seed), func(f *flow) {
+			losesWhen(func(f *flow) bool { return f.tso() > 11 })(f)
+			if f.tso() > 1 && f.tso() <= 11 {
+				if trials++; trials%3 == 0 {
+					f.loss = 0.01
+				}
+			}
+		})
+		if got, want := claims(result), []string{"gso-size confirmed workaround gso-max-segs=11"}; !slices.Equal(got, want) {
+			t.Errorf("seed %d: got %q, want %q", seed, got, want)
+		}
+	}
+}
+
 func burstLimit(burst int) func(*flow) {
 	return func(f *flow) {
 		if f.sending() {

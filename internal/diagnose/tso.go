@@ -147,10 +147,18 @@ func harm(c *cure, s sample) float64 {
 // is held to a strict bound: a connection that loses its largest packets slows
 // down and builds fewer of them, which makes a bad limit look nearly clean.
 func asGood(c *cure, s sample) bool {
-	if c.without.loss()-c.with.loss() >= lossLimit/10 {
-		whole := func(s sample) float64 { return stats.Mean(each(s, trial.wholeLoss)).Mean }
-		backedOff := whole(s) > 1.4*whole(c.with)+0.002 && s.rate() < 0.7*c.with.rate()
-		return !s.stalled() && !backedOff && s.loss() <= 1.4*c.with.loss()+0.0002
+	spread := c.without.loss() - c.with.loss()
+	if spread < lossLimit/10 {
+		return harm(c, s) <= 0.25
 	}
-	return harm(c, s) <= 0.25
+	whole := func(s sample) float64 { return stats.Mean(each(s, trial.wholeLoss)).Mean }
+	if backedOff := whole(s) > 1.4*whole(c.with)+0.002 && s.rate() < 0.7*c.with.rate(); backedOff || s.stalled() {
+		return false
+	}
+	bound := 1.4*c.with.loss() + 0.0002
+	// A hiccup of either host costs one trial a burst of retransmissions. At the
+	// cure's rate the packets are as large as they get, so the fault would show in every trial.
+	stray := s.rate() >= 0.9*c.with.rate() && s.loss() <= bound+spread/20 &&
+		2*s.count(func(t trial) bool { return t.loss() <= bound }) >= len(s)
+	return s.loss() <= bound || stray
 }
