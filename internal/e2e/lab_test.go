@@ -146,11 +146,19 @@ func labReports(t *testing.T, text string) (reports []labIperf3) {
 	return reports
 }
 
+// labTSOOff turns TSO off at 2.5 Gbit/s, and waits until the lab has lengthened
+// its queue: a packet sent meanwhile can be dropped. ethtool -k waits for the
+// kernel's lock, which is held until that is over.
+const labTSOOff = `ethtool -K lab0 tso off >/dev/null
+	until [ $(cat /sys/class/net/lab0/tx_queue_len) -gt 1000 ]; do sleep 0.01; done; ethtool -k lab0 >/dev/null
+`
+
 func TestLabSoundNICLosesNothing(t *testing.T) {
 	labNeeded(t, "iperf3", "ethtool")
-	const script = `iperf3 -J -n 20M -c $NICSLEUTH_PEER; iperf3 -J -n 20M -c $NICSLEUTH_PEER6 -R
-		ethtool -K lab0 tso off >/dev/null; iperf3 -J -n 20M -c $NICSLEUTH_PEER6 -P 4; grep -qx 0 /sys/class/net/lab0/statistics/tx_dropped`
-	for _, nic := range []string{"sound", "sound backpressure=off bridge=on", "rtl8126a-tso descriptors=v3"} {
+	const script = `dropped() { cat /sys/class/net/lab0/statistics/tx_dropped; }
+		send() { before=$(dropped); iperf3 -J -n 20M -c "$@"; [ $(dropped) = $before ] || { echo "lab0 dropped packets" >&2; exit 1; }; }
+		send $NICSLEUTH_PEER; send $NICSLEUTH_PEER6 -R; ` + labTSOOff + `send $NICSLEUTH_PEER6 -P 4`
+	for _, nic := range []string{"sound speed=2.5G", "sound speed=2.5G backpressure=off bridge=on", "rtl8126a-tso descriptors=v3"} {
 		text, outcome := labRun(t, nic, script)
 		c := outcome.Counters
 		if c.Chip.TSOPackets == 0 || c.Out.Delivered < 10_000 || c.In.Delivered < 10_000 || c.Chip.Errors+c.Chip.Lost+c.Ring.Dropped > 0 {
@@ -168,7 +176,7 @@ func TestLabSoundNICLosesNothing(t *testing.T) {
 func TestLabRTL8126ALosesOnlyWithTSO(t *testing.T) {
 	labNeeded(t, "iperf3", "ethtool")
 	text, outcome := labRun(t, "rtl8126a-tso", `iperf3 -J -t 1 -c $NICSLEUTH_PEER
-		ethtool -K lab0 tso off >/dev/null; iperf3 -J -n 20M -c $NICSLEUTH_PEER
+		`+labTSOOff+`iperf3 -J -n 20M -c $NICSLEUTH_PEER
 		grep -qx 0 /sys/class/net/lab0/statistics/tx_errors`)
 	reports := labReports(t, text)
 	on, off := reports[0].End, reports[1].End
