@@ -138,5 +138,15 @@ func (q *inquiry) baseline(c condition) sample {
 		}
 		s = q.ask(p, n)
 	}
+	// On a slow link two trials hold only some tens of TSO packets, and one that
+	// loses several in a hundred can pass by luck. So few bytes, or any real
+	// loss, earn a longer look.
+	const enough = 200 * 64 << 10
+	for n := len(s) + 1; n <= 6 && len(s) == n-1 && !s.far(); n++ {
+		if symptom := q.symptom(s); symptom == lossy || symptom == slow || s.loss() < lossLimit/5 && s.delivered() >= enough {
+			break
+		}
+		s = q.ask(p, n)
+	}
 	return s
 }

@@ -45,6 +45,13 @@ func (s sample) best() record.Rate    { return slices.Max(append(s.rates(), 0)) 
 // mean is the rate that reports show, so that sentences and tables agree.
 func (s sample) mean() record.Rate { return record.Rate(stats.Mean(s.rates()).Mean) }
 
+func (s sample) delivered() (sum record.Bytes) {
+	for _, t := range s {
+		sum += t.Delivered
+	}
+	return sum
+}
+
 // first stands for the sample in what all its trials share, such as the MSS.
 func (s sample) first() record.Trial {
 	if len(s) == 0 {
