@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"flag"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/testbed"
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
 )
@@ -61,6 +64,26 @@ func TestRealDriverWithATSOFault(t *testing.T) {
 	}
 	if plan := parts["vlan"]; !strings.Contains(plan, "Would measure eth0") || !strings.Contains(plan, "VLAN tag") {
 		t.Errorf("under a VLAN on a bond:\n%s", plan)
+	}
+}
+
+func TestRealFQIsBackedUpOnlyByASlowNIC(t *testing.T) {
+	testbed.NeedTools(t, "tc")
+	tc, _ := exec.LookPath("tc")
+	// A byte limit of 1 makes the NIC wait for an interrupt after each packet.
+	parts := inGuest(t, "e1000e", `measure() { nicsleuth measure 198.18.0.1 --time 500ms --save /tmp/$1 >/dev/null; echo @@ $1; cat /tmp/$1; echo @@ setup; }
+		/bin/real-tc qdisc add dev eth0 root fq maxrate 10mbit; measure paced
+		/bin/real-tc qdisc del dev eth0 root; /bin/real-tc qdisc add dev eth0 root fq
+		echo 1 >/sys/class/net/eth0/queues/tx-0/byte_queue_limits/limit_max
+		ethtool -K eth0 tso off gso off; ethtool -C eth0 rx-usecs 10000; measure slow`, "--module", "sch_fq", "--add", tc+":/bin/real-tc")
+	for part, want := range map[string]bool{"paced": false, "slow": true} {
+		var run record.Run
+		if err := json.Unmarshal([]byte(parts[part]), &run); err != nil || len(run.Trials) == 0 {
+			t.Fatalf("%s: %v\n%s", part, err, parts)
+		}
+		if trial := run.Trials[0]; trial.Around.Backlog >= 0.5 != want || part == "paced" && trial.Goodput > 20*record.Mbit {
+			t.Errorf("%s: a backlog of %.2f at %s", part, trial.Around.Backlog, trial.Goodput)
+		}
 	}
 }
 

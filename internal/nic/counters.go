@@ -77,12 +77,6 @@ func NewGauge(name string) (Gauge, error) {
 	return Gauge{d}, err
 }
 
-// Backlogged reports whether packets are waiting in the qdisc.
-func (g Gauge) Backlogged() bool {
-	q := queueStats(g.d.rootQdisc())
-	return q != nil && q.Qlen > 0
-}
-
 // Moved is the count of bytes that have crossed the interface in one direction.
 func (g Gauge) Moved(dir record.Direction) uint64 {
 	link, err := netlink.LinkByIndex(g.d.Attrs().Index)

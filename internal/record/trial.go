@@ -155,7 +155,7 @@ type Around struct {
 	Stolen      float64 `json:"stolen,omitempty"`
 	// Waited is the most that one of our threads was ready to run but had no core.
 	Waited float64 `json:"waited,omitempty"`
-	// Backlog is the share of samples in which packets waited in the port's qdisc.
+	// Backlog is the share of samples in which packets waited in the port's qdisc, and not just to be paced.
 	Backlog float64 `json:"backlog_share"`
 	// Others is the rate of traffic on the port, in the trial's direction, that was not ours.
 	Others Rate `json:"other_bits_per_second,omitempty"`

@@ -1,0 +1,64 @@
+package nic
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+)
+
+// Backlogged reports whether packets are waiting in a qdisc for the NIC to take them.
+// It reads the dump itself because the netlink library drops fq's own figures.
+func (g Gauge) Backlogged() bool {
+	request := nl.NewNetlinkRequest(unix.RTM_GETQDISC, unix.NLM_F_DUMP)
+	request.AddData(&nl.TcMsg{Family: nl.FAMILY_ALL})
+	messages, _ := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWQDISC) // an interrupted dump still holds most of them
+	for _, m := range messages {
+		if len(m) >= nl.SizeofTcMsg && int(nl.DeserializeTcMsg(m).Ifindex) == g.d.Attrs().Index && holdsForNIC(m[nl.SizeofTcMsg:]) {
+			return true
+		}
+	}
+	return false
+}
+
+// fqStats is the start of the kernel's struct tc_fq_qd_stats.
+type fqStats struct {
+	_ [7]uint64
+	// NextDue is the nanoseconds until the first paced flow may send.
+	NextDue                    int64
+	Flows, Inactive, Throttled uint32
+}
+
+// holdsForNIC reads one qdisc's attributes.
+func holdsForNIC(qdisc []byte) bool {
+	stats := attribute(qdisc, nl.TCA_STATS2)
+	var length uint32 // the first field of struct gnet_stats_queue
+	if _, err := binary.Decode(attribute(stats, nl.TCA_STATS_QUEUE), binary.NativeEndian, &length); err != nil || length == 0 {
+		return false
+	}
+	switch string(bytes.TrimRight(attribute(qdisc, nl.TCA_KIND), "\x00")) {
+	case "mq", "mqprio":
+		return false // only the sum of its children, which are read in their turn
+	case "fq":
+		// fq paces TCP, so it holds packets back however idle the NIC is. A flow
+		// stays marked as throttled past its time while the NIC takes nothing.
+		var fq fqStats
+		if _, err := binary.Decode(attribute(stats, nl.TCA_STATS_APP), binary.NativeEndian, &fq); err == nil {
+			return fq.Flows > fq.Inactive+fq.Throttled || fq.Throttled > 0 && fq.NextDue < 0
+		}
+	}
+	return true
+}
+
+// attribute gives the value of a netlink attribute, or nil.
+func attribute(attributes []byte, kind uint16) []byte {
+	// A damaged list holds nothing. The library panics on one that lacks its padding.
+	parsed, _ := nl.ParseRouteAttr(attributes[:len(attributes)&^(unix.RTA_ALIGNTO-1)])
+	for _, a := range parsed {
+		if a.Attr.Type&nl.NLA_TYPE_MASK == kind {
+			return a.Value
+		}
+	}
+	return nil
+}
