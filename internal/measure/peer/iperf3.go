@@ -141,7 +141,8 @@ func (p *iperf3) attempt(ctx context.Context, t *trial, to netip.AddrPort, pause
 	case timedOut(err) && !greeted:
 		return nil, 0, fmt.Errorf("%v accepts connections but says nothing: it is stuck, or is not an iperf3 server; check the port, or %s", to, startIperf3)
 	case timedOut(err):
-		return nil, 0, fmt.Errorf("the server at %v stopped answering while a test was set up; check the link, or restart the server", to)
+		// On a link that loses packets, the same step can lose several in a row.
+		return nil, 2 * patience, fmt.Errorf("the server at %v stopped answering while a test was set up; check the link, or restart the server", to)
 	case errors.Is(err, iperf.ErrGarbled):
 		return nil, 0, fmt.Errorf("%v is not an iperf3 server (%w); check the port, or %s", to, err, startIperf3)
 	}

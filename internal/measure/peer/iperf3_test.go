@@ -3,9 +3,11 @@ package peer
 import (
 	"bufio"
 	"encoding/binary"
+	"io"
 	"net"
 	"os/exec"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -101,6 +103,32 @@ func TestIperf3BusyAndRefusing(t *testing.T) {
 			t.Errorf("%+v", got)
 		}
 	})
+}
+
+func TestIperf3SetsUpAgainAfterASilence(t *testing.T) {
+	t.Parallel()
+	l := &forgetfulListener{Listener: listen(t)}
+	go (&serve.Server{Limits: serve.DefaultLimits}).Iperf3(t.Context(), l) //nolint:errcheck // ends with the test
+	if got := mustMeasure(t, open(t, l.Addr().String(), Options{}), gentle); got.Outcome != record.Flowed {
+		t.Errorf("%+v", got)
+	}
+}
+
+// forgetfulListener greets its first client and then says nothing, as if its packets were lost.
+type forgetfulListener struct {
+	net.Listener
+	first sync.Once
+}
+
+func (l *forgetfulListener) Accept() (net.Conn, error) {
+	l.first.Do(func() {
+		if conn, err := l.Listener.Accept(); err == nil {
+			defer conn.Close()
+			send(conn, "\x09")
+			_, _ = io.Copy(io.Discard, conn) // until the client gives up
+		}
+	})
+	return l.Listener.Accept()
 }
 
 // busyListener turns its first clients away as iperf3 does.
