@@ -77,9 +77,29 @@ func (q *inquiry) pushed(l *lane) sample {
 	if !l.sending() || backlog(l.now) >= 0.5 {
 		return l.now
 	}
+	return q.filled(l, 1)
+}
+
+// filled measures a lane with several connections that each fill any queue they meet.
+func (q *inquiry) filled(l *lane, n int) sample {
 	c := l.condition
 	c.load.Streams, c.load.FillQueue = 4, true
-	return q.ask(c.probe(stepLimit), 1)
+	return q.ask(c.probe(stepLimit), n)
+}
+
+// standingQueue reports whether a queue stays in front of the NIC while it sends
+// too slowly. A sound NIC has a queue too, now and then: whenever a burst meets
+// it, or the host pauses. So one trial, or half of the time, proves nothing.
+func (q *inquiry) standingQueue(l *lane) (sample, bool) {
+	ceiling := q.ceiling(l.now)
+	fast := func(t trial) bool { return t.Goodput >= fullRate*ceiling }
+	stands := func(t trial) bool { return backlog(sample{t}) >= 0.85 && !fast(t) }
+	s := q.wider(l)
+	if len(s) > 0 && s.count(stands) == len(s) && len(s)+l.now.count(stands) >= 2 {
+		return s, true
+	}
+	s = slices.Concat(s, q.filled(l, 3))
+	return s, s.count(stands) >= 3 && s.count(fast) == 0
 }
 
 // received is the baseline of receiving.
@@ -90,12 +110,30 @@ func (q *inquiry) received() sample {
 // bottleneck finds where the queue forms: in front of our NIC, or beyond it.
 func (q *inquiry) bottleneck(l *lane) bool {
 	pushed := q.pushed(l)
+	stands := false
 	if l.sending() && backlog(pushed) >= 0.5 {
-		return q.transmitLimit(l, pushed)
+		if q.hostFillsQueue(l, pushed) {
+			return true
+		}
+		pushed, stands = q.standingQueue(l)
 	}
+	switch {
+	case union(l.now, q.wider(l), pushed).robbed():
+		q.leaveOpen("%s The hypervisor keeps taking this machine's processors away, and the rate wanders; run again when it is less busy.", q.describe(l))
+	case stands:
+		q.transmitLimit(l, pushed)
+	case backlog(pushed) >= 0.5:
+		q.leaveOpen("%s A queue comes and goes at the NIC, so the limit may be there or beyond it; try a nearer peer.", q.describe(l))
+	default:
+		q.pathLimit(l, pushed)
+	}
+	return true
+}
+
+func (q *inquiry) pathLimit(l *lane, pushed sample) {
 	f := verdict.Finding{
 		Cause: verdict.PathLimit, Headline: "Something beyond this NIC is slower than the link.",
-		Summary: "More connections get no more, and nothing queues up at this NIC.",
+		Summary: "More connections get no more, and no queue stays at this NIC.",
 		Details: verdict.Details{Limit: l.now.mean()},
 		Advice:  "Look for a slower hop, a rate limit, traffic that shares the path, or a slow NIC at the peer; a nearer peer tells which.",
 	}
@@ -108,23 +146,28 @@ func (q *inquiry) bottleneck(l *lane) bool {
 	if gateway := q.run.Peer.Gateway; gateway != "" {
 		f.Evidence = append(f.Evidence, "The traffic passes through the router "+gateway+".")
 	}
-	return q.infer(l, f, pushed)
+	q.infer(l, f, pushed)
 }
 
-func (q *inquiry) transmitLimit(l *lane, pushed sample) bool {
-	cores := l.now.around(func(a *record.Around) float64 { return a.AllCores })
-	// A virtual NIC drains its queue with the same processors that fill it.
+// hostFillsQueue reports whether this host's own traffic or load accounts for a queue at the NIC.
+func (q *inquiry) hostFillsQueue(l *lane, pushed sample) bool {
 	// Traffic that comes and goes may have spared the first trials, so all of them count here.
 	if q.competition(&lane{condition: l.condition, now: slices.Concat(q.under(l.condition), pushed)}) {
 		return true
 	}
+	// A virtual NIC drains its queue with the same processors that fill it.
 	if q.busyEnd(l.now) != "" {
 		return q.blameProcessor(l, verdict.LocalEnd, "This host has no processor time to spare for it.")
 	}
-	if l.now.around(func(a *record.Around) float64 { return a.BusiestCore }) >= 0.93 || l.now.around(func(a *record.Around) float64 { return a.Stolen }) >= 0.2 {
+	if l.now.around(func(a *record.Around) float64 { return a.BusiestCore }) >= 0.93 {
 		q.leaveOpen("%s Packets queue up at the NIC, but the host is too busy to blame it; run again when the host is idle.", q.describe(l))
 		return true
 	}
+	return false
+}
+
+func (q *inquiry) transmitLimit(l *lane, pushed sample) {
+	cores := l.now.around(func(a *record.Around) float64 { return a.AllCores })
 	f := verdict.Finding{
 		Cause: verdict.TxLimit, Headline: "The NIC sends slower than its link, for a reason that no setting reveals.",
 		Summary: "Packets queue up in front of the NIC, so it drains its ring too slowly.",
@@ -134,7 +177,10 @@ func (q *inquiry) transmitLimit(l *lane, pushed sample) bool {
 				record.Percent(backlog(pushed)), pushed.counters()["qdisc.requeues"])},
 		Advice: "Look at the NIC's slot and its DMA settings, compare another kernel, and report it to the driver's maintainers.",
 	}
-	if len(l.changes) > 0 {
+	switch {
+	case l.untested:
+		f.Headline = "The NIC sends slower than its link."
+	case len(l.changes) > 0:
 		f.Headline = "Even then, the NIC sends slower than its link, and no setting says why."
 	}
 	if back := q.received(); len(back) > 0 && q.symptom(back) == sound {
@@ -148,5 +194,5 @@ func (q *inquiry) transmitLimit(l *lane, pushed sample) bool {
 	if burst := q.run.Port().TxBurst; burst != nil && *burst > 0 {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The chip's TxConfig register limits DMA bursts to %d bytes.", *burst))
 	}
-	return q.infer(l, f, pushed)
+	q.infer(l, f, pushed)
 }

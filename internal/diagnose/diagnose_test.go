@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -249,6 +250,39 @@ func TestASlowLinkHasNoSawtooth(t *testing.T) {
 	}
 }
 
+func TestOnlyAStandingQueueBlamesTheNIC(t *testing.T) {
+	for name, c := range map[string]struct {
+		rate    func(*rand.Rand) record.Rate
+		backlog func(*rand.Rand) float64
+		want    []string
+	}{
+		"a slow NIC":                  {always[record.Rate](0.8), always(1.0), []string{"tx-limit likely"}},
+		"a slow hop, and some bursts": {always[record.Rate](0.8), func(r *rand.Rand) float64 { return 0.8 * r.Float64() }, nil},
+		"a rate that the hypervisor sets": {
+			func(r *rand.Rand) record.Rate { return record.Rate(0.5 + 0.4*r.Float64()) }, always(1.0), nil,
+		},
+	} {
+		right := 0
+		for seed := range uint32(40) {
+			random := rand.New(rand.NewPCG(uint64(seed), 2))
+			got := claims(simulate(t, newRun(seed), func(f *flow) {
+				if f.around.Stolen = 0.3; f.sending() {
+					f.rate, f.around.Backlog = f.rate*c.rate(random), c.backlog(random)
+				}
+			}))
+			if slices.Equal(slices.DeleteFunc(got, func(claim string) bool { return claim == "path-limit likely" }), c.want) {
+				right++
+			}
+		}
+		// Hiccups may spoil one run in ten, but never into a false blame.
+		if right < 40-4*len(c.want) {
+			t.Errorf("%s: %d of 40 runs gave %q", name, right, c.want)
+		}
+	}
+}
+
+func always[T any](value T) func(*rand.Rand) T { return func(*rand.Rand) T { return value } }
+
 func TestOnlyDisruptiveRunsRiskTheLink(t *testing.T) {
 	run := newRun(1)
 	result := simulate(t, run, losesWhen(func(f *flow) bool { return f.on(setting.EEE) }))
@@ -275,6 +309,16 @@ func TestWithoutRootNothingIsChangedOrBlamed(t *testing.T) {
 	}
 	if headline := result.Findings[0].Headline; !strings.Contains(headline, "or in the NIC") {
 		t.Errorf("%q clears a NIC that was not tested", headline)
+	}
+
+	run.Trials, run.Ending = nil, ""
+	result = simulate(t, run, func(f *flow) {
+		if f.sending() {
+			f.rate, f.around.Backlog = f.rate/2, 1
+		}
+	})
+	if headline := result.Findings[0].Headline; strings.Contains(headline, "no setting") {
+		t.Errorf("%q clears settings that were not tested", headline)
 	}
 }
 

@@ -17,6 +17,13 @@ type trial struct {
 // sample is some trials. Every figure of an empty sample is zero.
 type sample []trial
 
+// union joins samples, with each trial once.
+func union(samples ...sample) sample {
+	all := slices.Concat(samples...)
+	slices.SortFunc(all, func(a, b trial) int { return a.index - b.index })
+	return slices.Compact(all)
+}
+
 func each[T any](s sample, of func(trial) T) []T {
 	values := make([]T, len(s))
 	for i, t := range s {
@@ -145,9 +152,18 @@ func (s sample) stalled() bool {
 }
 
 // steady reports whether most trials agree to within a few percent.
-func (s sample) steady() bool {
+func (s sample) steady() bool { return s.within(0.06) }
+
+// robbed reports whether a hypervisor's other guests may be what sets the rate.
+// They take a different share of each trial, so a rate that hardly moves is not their doing.
+func (s sample) robbed() bool {
+	return s.around(func(a *record.Around) float64 { return a.Stolen }) >= 0.2 && !s.within(0.025)
+}
+
+// within reports whether two in three trials lie within a share of the median rate.
+func (s sample) within(share float64) bool {
 	mid := s.rate()
-	near := s.count(func(t trial) bool { return math.Abs(float64(t.Goodput-mid)) <= 0.06*float64(mid) })
+	near := s.count(func(t trial) bool { return math.Abs(float64(t.Goodput-mid)) <= share*float64(mid) })
 	return 3*near >= 2*len(s)
 }
 
