@@ -12,9 +12,23 @@ import (
 // smallMTU passes any path: IPv4 guarantees more than this.
 const smallMTU = 400
 
+// gotThrough reports whether packets of a size arrived at any time in a trial.
+// A measured window alone can fall within one retransmission timeout, but no
+// sender gets beyond its first window unless its packets are acknowledged.
+func (t trial) gotThrough(mtu int) bool {
+	const firstWindow = 48 // packets; Linux sends 10, and tuned routes some more
+	fresh := t.Total
+	if t.Load.Direction == record.Send && t.WholeLoss != nil {
+		fresh -= t.WholeLoss.Retransmitted
+	}
+	return t.Delivered > record.Bytes(10*mtu) || fresh > record.Bytes(firstWindow*mtu)
+}
+
 // blackHole finds the largest packet that gets through, where full-sized ones vanish.
 func (q *inquiry) blackHole(l *lane) bool {
-	if !l.now.stalled() {
+	mss, headers := q.run.Framing(l.now.first().Transfer)
+	good, bad := smallMTU, max(mss+headers, q.run.Devices[0].MTU)
+	if !l.now.stalled() || l.now.count(func(t trial) bool { return t.gotThrough(bad) }) == len(l.now) {
 		return false
 	}
 	if q.found(verdict.MTU) {
@@ -35,10 +49,8 @@ func (q *inquiry) blackHole(l *lane) bool {
 		c.load.MaxSeg, c.load.Time = mtu-family.Headers(), max(0.03, 2*l.now.minRTT())
 		s := q.ask(c.probe(stepPathMTU), n)
 		tried = append(tried, s...)
-		return len(s) == n && s[n-1].Delivered > record.Bytes(10*mtu)
+		return len(s) == n && s[n-1].gotThrough(mtu)
 	}
-	mss, headers := q.run.Framing(l.now.first().Transfer)
-	good, bad := smallMTU, max(mss+headers, q.run.Devices[0].MTU)
 	if !passes(good, 1) {
 		return false
 	}

@@ -19,6 +19,9 @@ type flow struct {
 	around   record.Around
 	cpu      float64
 	counters record.Counters
+	minRTT   record.Seconds
+	buffer   record.Bytes
+	warmUp   record.Bytes // what got through before the measured window
 }
 
 func (f *flow) on(name record.SettingName) bool { return f.settings[name] == record.On }
@@ -74,7 +77,7 @@ func simulate(t *testing.T, run *record.Run, fault func(*flow)) verdict.Result {
 			t.Fatalf("the plan does not end; it now asks for %+v", p)
 		}
 		start := run.Port().Settings
-		f := flow{Load: p.Load, settings: start.With(p.Changes), mss: 1448, cpu: 0.1}
+		f := flow{Load: p.Load, settings: start.With(p.Changes), mss: 1448, cpu: 0.1, minRTT: 0.0002}
 		for name := range start {
 			if implies(p.Changes, record.Settings{name: record.Off}) {
 				f.settings[name] = record.Off
@@ -96,7 +99,8 @@ func simulate(t *testing.T, run *record.Run, fault func(*flow)) verdict.Result {
 		loss := &record.Loss{Sent: sent, Retransmitted: record.Bytes(float64(sent) * f.loss * (0.8 + 0.4*random.Float64()))}
 		trial := record.Trial{Probe: p, Actual: f.settings.ChangedFrom(start), Around: &f.around, Counters: f.counters, Transfer: record.Transfer{
 			Outcome: record.Flowed, Goodput: f.rate, Delivered: record.Bytes(f.rate / 80), Loss: loss, WholeLoss: loss,
-			Family: record.IPv4, MSS: f.mss, Headers: 52, RTT: 0.001, MinRTT: 0.0002, OwnCPU: &f.cpu,
+			Family: record.IPv4, MSS: f.mss, Headers: 52, RTT: f.minRTT + 0.0008, MinRTT: f.minRTT, OwnCPU: &f.cpu,
+			Buffer: f.buffer, Total: f.warmUp + sent,
 		}}
 		if f.rate == 0 {
 			trial.Outcome = record.Stalled
