@@ -35,16 +35,18 @@ func (q *inquiry) bufferEnd(l *lane) verdict.End {
 	return ""
 }
 
-func (q *inquiry) socketBuffer(l *lane) bool {
+// bufferLimits tests what bufferEnd suspects. More connections bring more
+// buffer, so they must be faster, unless a core gives out first.
+func (q *inquiry) bufferLimits(l *lane) bool {
 	end := q.bufferEnd(l)
-	if end == "" {
+	return end != "" && (q.widerIsFaster(l) || end == verdict.LocalEnd && l.now.first().Buffer <= 64<<10)
+}
+
+func (q *inquiry) socketBuffer(l *lane) bool {
+	if !q.bufferLimits(l) {
 		return false
 	}
-	t := l.now.first()
-	// More connections bring more buffer, so they must be faster, unless a core gives out first.
-	if !q.widerIsFaster(l) && (end == verdict.PeerEnd || t.Buffer > 64<<10) {
-		return false
-	}
+	end, t := q.bufferEnd(l), l.now.first()
 	f := verdict.Finding{Cause: verdict.SocketBuffer, Details: verdict.Details{End: end, Limit: l.now.mean()}}
 	size, sysctl, where := t.Buffer, "net.ipv4.tcp_wmem", "on this host"
 	switch {

@@ -110,7 +110,7 @@ func (q *inquiry) worthSearching(l *lane, curedOnce bool) bool {
 	// Here any gain would be a gain on others' traffic, or on collisions.
 	case q.crowdedBy(l) > 0, q.run.Port().Link.Duplex == record.HalfDuplex && q.seenWithoutTrials(l):
 	// On a long path the time is better spent on the usual suspect.
-	case l.now.far() && q.bufferEnd(l) != "":
+	case l.now.far() && q.bufferLimits(l):
 	default:
 		return true
 	}

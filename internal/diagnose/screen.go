@@ -145,10 +145,15 @@ func (q *inquiry) narrow(l *lane, c candidate, options []option) candidate {
 	for _, o := range options {
 		if o.device == c.condition.device && implies(c.changes(), o.changes) {
 			lesser := q.screen(l, o)
-			if lesser.help < 0.7*c.help && len(lesser.seen) > 0 && !lesser.seen.far() {
-				// Overlooking it would blame the wrong setting, so it gets one more trial.
-				more := q.ask(lesser.condition.probe(stepScreen), len(lesser.seen)+1)
-				lesser.help = q.help(l, more[min(len(more), len(lesser.seen)):])
+			// Overlooking it would blame the wrong setting, so it gets one more trial,
+			// and on a long path the one that screening saved as well.
+			most := len(lesser.seen) + 1
+			if lesser.seen.far() && q.symptom(l.now) == slow {
+				most = 3
+			}
+			for n := len(lesser.seen); n > 0 && n < most && lesser.help < 0.7*c.help; n++ {
+				more := q.ask(lesser.condition.probe(stepScreen), n+1)
+				lesser.help = q.help(l, more[min(len(more), n):])
 			}
 			if lesser.help >= 0.7*c.help {
 				return lesser
