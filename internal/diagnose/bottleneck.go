@@ -88,12 +88,20 @@ func (q *inquiry) filled(l *lane, n int) sample {
 }
 
 // standingQueue reports whether a queue stays in front of the NIC while it sends
-// too slowly. A sound NIC has a queue too, now and then: whenever a burst meets
-// it, or the host pauses. So one trial, or half of the time, proves nothing.
+// too slowly. A sound NIC has a queue too, whenever a burst meets it or the host
+// pauses. But it drains that at line rate, so the share of time with a queue
+// stays under the share of the link that is used, plus those pauses.
 func (q *inquiry) standingQueue(l *lane) (sample, bool) {
 	ceiling := q.ceiling(l.now)
 	fast := func(t trial) bool { return t.Goodput >= fullRate*ceiling }
-	stands := func(t trial) bool { return backlog(sample{t}) >= 0.85 && !fast(t) }
+	stands := func(t trial) bool {
+		if t.Around == nil || fast(t) {
+			return false
+		}
+		// A trial has only a few looks at the queue, hence the margin and the bounds.
+		innocent := float64(t.Goodput/ceiling) + t.Around.Stolen + 0.1
+		return t.Around.Backlog >= min(max(innocent, 0.6), 0.85)
+	}
 	s := q.wider(l)
 	if len(s) > 0 && s.count(stands) == len(s) && len(s)+l.now.count(stands) >= 2 {
 		return s, true

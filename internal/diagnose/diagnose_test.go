@@ -59,6 +59,10 @@ func TestEachFaultGetsItsCauseAndSmallestRemedy(t *testing.T) {
 		{"sound", nil, func(*flow) {}, nil},
 		{"TSO loses", nil, losesWhen(tsoOn), []string{"tso confirmed workaround tx-tcp-segmentation=off"}},
 		{"TSO is slow", nil, slowWhen(0.9, tsoOn), []string{"tso confirmed workaround tx-tcp-segmentation=off"}},
+		{"TSO is slow on a long path, which nearly fills the send buffer", nil, func(f *flow) {
+			f.minRTT, f.buffer = 0.015, 4<<20
+			slowWhen(0.9, tsoOn)(f)
+		}, []string{"tso confirmed workaround tx-tcp-segmentation=off"}},
 		{"large TSO packets", nil, losesWhen(func(f *flow) bool { return f.tso() > 11 }), []string{"gso-size confirmed workaround gso-max-segs=11"}},
 		{"checksums", nil, losesWhen(func(f *flow) bool { return f.sending() && f.on(setting.ChecksumAny) }),
 			[]string{"tx-checksum confirmed workaround tx-checksum-ip-generic=off"}},
@@ -100,6 +104,10 @@ func TestEachFaultGetsItsCauseAndSmallestRemedy(t *testing.T) {
 		{"a slower hop", nil, slowWhen(0.1, func(*flow) bool { return true }), []string{"path-limit likely"}},
 		{"a cap on each flow", nil, func(f *flow) { f.rate = min(f.rate, 200*record.Mbit*record.Rate(max(f.Streams, 1))) }, []string{"path-limit likely"}},
 		{"a black hole", nil, slowWhen(0, func(f *flow) bool { return f.mss+52 > 1437 }), []string{"mtu confirmed workaround mtu=1437"}},
+		{"timeouts that spare small packets", nil, func(f *flow) {
+			f.warmUp = 300 << 10
+			slowWhen(0, func(f *flow) bool { return f.mss > 900 })(f)
+		}, nil},
 		{"a saturated core", nil, func(f *flow) {
 			f.rate, f.cpu = f.rate/2, 1
 			slowWhen(0.6, func(f *flow) bool { return !tsoOn(f) })(f)
@@ -257,6 +265,7 @@ func TestOnlyAStandingQueueBlamesTheNIC(t *testing.T) {
 		want    []string
 	}{
 		"a slow NIC":                  {always[record.Rate](0.8), always(1.0), []string{"tx-limit likely"}},
+		"a slow NIC with a deep ring": {always[record.Rate](0.2), always(0.67), []string{"tx-limit likely"}},
 		"a slow hop, and some bursts": {always[record.Rate](0.8), func(r *rand.Rand) float64 { return 0.8 * r.Float64() }, nil},
 		"a rate that the hypervisor sets": {
 			func(r *rand.Rand) record.Rate { return record.Rate(0.5 + 0.4*r.Float64()) }, always(1.0), nil,
