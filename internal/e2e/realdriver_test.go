@@ -87,8 +87,10 @@ func TestRealFQIsBackedUpOnlyByASlowNIC(t *testing.T) {
 	}
 }
 
-// A path that loses packets makes diagnose try every change that it has.
-const lossyHost = `nft 'add table ip loss
+// A path that is at fault both ways makes diagnose try every change that it has.
+// Without the shaper, a fast host lets the guest receive at line rate.
+const badPath = `tc qdisc add dev tap0 root tbf rate 100mbit burst 128k limit 16m
+	nft 'add table ip loss
 	add chain ip loss in { type filter hook input priority 0; }
 	add rule ip loss in meta length > 1000 numgen random mod 100 < 4 drop'`
 
@@ -107,9 +109,10 @@ for run in diagnose "sweep tx-ring --values 100 --time 20s" "sweep pause-autoneg
 done`
 
 func TestRealDriversAreRestoredExactly(t *testing.T) {
+	testbed.NeedTools(t, "tc")
 	for model := range strings.SplitSeq(*realModels, ",") {
 		t.Run(model, func(t *testing.T) {
-			parts := inGuest(t, model, restoreScript, "--host", lossyHost)
+			parts := inGuest(t, model, restoreScript, "--host", badPath)
 			var afters, kills int
 			for name, state := range parts {
 				if strings.HasPrefix(name, "killed") {
@@ -133,7 +136,7 @@ func TestRealDriversAreRestoredExactly(t *testing.T) {
 			wantNoBlame(t, result, out)
 			for _, cause := range []verdict.Cause{verdict.TxRing, verdict.RxRing, verdict.Pause, verdict.RxChecksum} {
 				if !slices.Contains(causesOf(result.RuledOut), cause) {
-					t.Errorf("%s was not tried: %s", cause, out)
+					t.Fatalf("%s was not tried: %s", cause, out)
 				}
 			}
 		})
