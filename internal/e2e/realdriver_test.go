@@ -130,10 +130,10 @@ func TestRealDriversAreRestoredExactly(t *testing.T) {
 			out := testbed.Output{Stdout: parts["result"]}
 			result := parseResult(t, out)
 			t.Logf("%s; %d runs killed; ruled out %v", result.Summary, kills, causesOf(result.RuledOut))
+			wantNoBlame(t, result, out)
 			if model != "e1000e" {
 				return
 			}
-			wantNoBlame(t, result, out)
 			for _, cause := range []verdict.Cause{verdict.TxRing, verdict.RxRing, verdict.Pause, verdict.RxChecksum} {
 				if !slices.Contains(causesOf(result.RuledOut), cause) {
 					t.Fatalf("%s was not tried: %s", cause, out)

@@ -64,17 +64,37 @@ type count struct {
 	over  record.Seconds
 }
 
-func (q *inquiry) count(k counterKind) (worst count) {
+// upsetLink reports whether the run's own changes may have dropped the link.
+func (q *inquiry) upsetLink() bool {
+	dropped := carrierChanges.most(q.device.Change) > 0
+	upsets := func(p record.Probe) bool { return setting.DropsLink(p.Changes) || dropped && len(p.Changes) > 0 }
+	return slices.ContainsFunc(q.run.Trials, func(t record.Trial) bool { return upsets(t.Probe) }) ||
+		slices.ContainsFunc(q.run.Refusals, func(r record.Refusal) bool { return upsets(r.Probe) })
+}
+
+// rises gives what the counters gained through no doing of ours. A link that
+// drops damages frames and strands queued ones, so then only the trials count.
+func (q *inquiry) rises() record.Counters {
 	d := q.device
-	rises := d.Change
-	if len(rises) == 0 && live(q.run) && d == q.run.Port() {
-		rises = record.Counters{}
-		for i := range q.run.Trials {
-			for name, n := range q.run.Trials[i].Counters {
-				rises[name] += n
-			}
+	if !live(q.run) || len(d.Change) > 0 && !q.upsetLink() {
+		return d.Change
+	}
+	rises := record.Counters{}
+	for i := range q.run.Trials {
+		t := &q.run.Trials[i]
+		if d != q.run.Port() || len(t.Changes) > 0 && carrierChanges.most(t.Counters) > 0 {
+			continue
+		}
+		for name, n := range t.Counters {
+			rises[name] += n
 		}
 	}
+	return rises
+}
+
+func (q *inquiry) count(k counterKind) (worst count) {
+	d := q.device
+	rises := q.rises()
 	names := slices.AppendSeq(slices.Collect(maps.Keys(d.Counters)), maps.Keys(rises))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {

@@ -73,6 +73,14 @@ func TestLiveAndInspectRuns(t *testing.T) {
 		{"frames that a fixed ring once missed", func(_ *record.Run, d *record.Device) {
 			d.Counters["rx_missed_errors"], d.Maximum = 9000, nil
 		}, nil, nil},
+		{"rising timeouts", func(_ *record.Run, d *record.Device) { d.Change["tx_timeout_count"], d.Change["if.carrier_changes"] = 1, 2 },
+			findings{"driver-bug/likely"}, findings{"driver-bug/likely"}},
+		{"more timeouts than link drops", func(_ *record.Run, d *record.Device) { d.Counters["tx_timeout_count"] = 9 },
+			findings{"driver-bug/likely"}, findings{"driver-bug/possible"}},
+		{"resets that link drops account for", func(r *record.Run, d *record.Device) {
+			d.Counters["tx_timeout_count"], d.Counters["if.carrier_changes"] = 2, 14
+			r.Log = []record.LogLine{{Text: "e1000e 0000:00:1f.6 eno1: Reset adapter", Repeats: 1}}
+		}, findings{"driver-bug/possible"}, findings{"driver-bug/possible"}},
 		{"flaps", func(_ *record.Run, d *record.Device) { d.Counters["if.carrier_changes"] = 300 }, findings{"cable/possible"}, nil},
 		{"hang in the previous boot", func(r *record.Run, _ *record.Device) { r.Log = []record.LogLine{{Text: hang, PreviousBoot: true}} },
 			findings{"tso/likely e1000e-unit-hang"}, findings{"tso/likely e1000e-unit-hang"}},
@@ -106,6 +114,22 @@ func TestLiveTrialsAreLeftToTheExperiments(t *testing.T) {
 	}
 	if got := gist(passive.Judge(run)); got != nil {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestOurOwnLinkDropsAreNoFault(t *testing.T) {
+	for _, changes := range []record.Settings{{setting.PauseRx: record.Off}, {setting.TSO4: record.Off}} {
+		run := soundRun()
+		run.Kind, run.Trials = record.KindDiagnose, []record.Trial{{}, {Probe: record.Probe{Changes: changes}}}
+		rise := run.Port().Change
+		rise["if.carrier_changes"], rise["tx_timeout_count"], rise["rx_crc_errors"] = 14, 2, 400
+		if result := passive.Judge(run); gist(result) != nil || len(result.Notes) != 1 {
+			t.Errorf("between trials with %s: got %q and %q", changes, gist(result), result.Notes)
+		}
+		run.Trials[0].Counters = record.Counters{"tx_timeout_count": 2, "rx_crc_errors": 400}
+		if got := gist(passive.Judge(run)); !slices.Equal(got, []string{"cable/likely", "driver-bug/likely"}) {
+			t.Errorf("in a trial before %s: got %q", changes, got)
+		}
 	}
 }
 

@@ -137,8 +137,14 @@ func (q *inquiry) suspectEEE(symptom string, lines []record.Source) {
 
 func (q *inquiry) timeouts() {
 	lines, counted := q.logged(func(l logged) bool { return l.Timeout() }), q.count(watchdogs)
+	// e1000 also counts a timeout when it loses the link with frames still queued.
+	if all := watchdogs.most(q.device.Change); all > counted.rise {
+		q.note("The driver counted a transmit timeout %s between trials. The experiments dropped the link, which can cause that.",
+			times(int(all-counted.rise)))
+	}
+	byLinkLoss := len(lines) == 0 && counted.total <= q.count(carrierChanges).total/2
 	f := verdict.Finding{
-		Cause: verdict.DriverBug, Strength: strength(!live(q.run) || counted.rise > 0),
+		Cause: verdict.DriverBug, Strength: strength(counted.rise > 0 || !live(q.run) && !byLinkLoss),
 		Headline: "The NIC stopped sending, and had to be reset.",
 		Advice: "A timeout is a symptom with many causes. Try a newer kernel; then turn off TSO, EEE and ASPM one at a time. " +
 			"If it goes on, report it to the driver's maintainers.",
@@ -181,8 +187,13 @@ var complaints = []complaint{
 		"The NIC stopped answering on its bus.", "Reseat the card, update the board's firmware, and try with ASPM off.", nil,
 	},
 	{
-		regexp.MustCompile(`Reset adapter|PF reset issued|Malicious Driver Detection|Found a Tx that wasn't completed|TX stall detected`),
+		// Anything after "Reset adapter" tells it from the next one.
+		regexp.MustCompile(`Reset adapter.|PF reset issued|Malicious Driver Detection|Found a Tx that wasn't completed|TX stall detected`),
 		verdict.DriverBug, 1, "The driver found the NIC stuck.", "Update the kernel and the NIC's firmware. If it goes on, report it.", nil,
+	},
+	{
+		regexp.MustCompile(`Reset adapter$`), verdict.DriverBug, 0, "The driver reset the NIC.",
+		"It also does that when the link drops with frames still queued. If the link was left alone, report it.", nil,
 	},
 	{
 		regexp.MustCompile(`[TR]x status -71`), verdict.Bus, 3, "Transfers fail on the USB link.",
