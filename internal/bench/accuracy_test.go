@@ -23,7 +23,7 @@ import (
 
 var (
 	accuracyCases = flag.Int("cases", 100, "accuracy: how many faulty cases, and how many sound ones")
-	accuracySeed  = flag.Uint64("seed", 2, "accuracy: which cases to draw")
+	accuracySeed  = flag.Uint64("seed", 3, "accuracy: which cases to draw")
 	accuracyOnly  = flag.String("only", "", "accuracy: run only cases whose name or kind matches this `regexp`")
 	accuracyKeep  = flag.String("keep", "", "accuracy: keep the runs in this `folder`, and resume from those that are there")
 )

@@ -73,7 +73,9 @@ func TestLiveAndInspectRuns(t *testing.T) {
 		{"frames that a fixed ring once missed", func(_ *record.Run, d *record.Device) {
 			d.Counters["rx_missed_errors"], d.Maximum = 9000, nil
 		}, nil, nil},
-		{"rising timeouts", func(_ *record.Run, d *record.Device) { d.Change["tx_timeout_count"], d.Change["if.carrier_changes"] = 1, 2 },
+		{"rising timeouts", func(_ *record.Run, d *record.Device) {
+			d.Change["tx_timeout_count"], d.Change["if.carrier_changes"] = 1, 2
+		},
 			findings{"driver-bug/likely"}, findings{"driver-bug/likely"}},
 		{"more timeouts than link drops", func(_ *record.Run, d *record.Device) { d.Counters["tx_timeout_count"] = 9 },
 			findings{"driver-bug/likely"}, findings{"driver-bug/possible"}},
