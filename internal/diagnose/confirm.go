@@ -1,8 +1,6 @@
 package diagnose
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/stat/combin"
 
 	"github.com/nicsleuth/nicsleuth/internal/record"
@@ -51,7 +49,7 @@ func (q *inquiry) gains(without, with sample, rate record.Rate, share float64) b
 func (q *inquiry) confirm(l *lane, c candidate) *cure {
 	step := stepConfirm + record.Step(" "+c.changes().String())
 	byLoss := q.symptom(l.now) == lossy
-	for n := 2; n <= maxPairs; n++ {
+	for n := 2; n <= 2*maxPairs; n++ {
 		without, with := q.pair(l.probe(step), c.condition.probe(step), n)
 		if with == nil {
 			break
@@ -73,7 +71,10 @@ func (q *inquiry) confirm(l *lane, c candidate) *cure {
 			}
 			return &cure{c, without, with, e.p}
 		}
-		if e.futile && n >= 3 || e.p > 0.3 && n >= 4 {
+		// Where few packets are lost, some trials lose none even without the cure.
+		// Such ties weaken the test, so a tenfold effect gets more pairs to outweigh them.
+		tied := byLoss && e.large && e.huge
+		if !tied && (n >= maxPairs || e.futile && n >= 3 || e.p > 0.3 && n >= 4) {
 			break
 		}
 	}
@@ -128,23 +129,6 @@ func (q *inquiry) lossIsOwn(l *lane, without, with sample) bool {
 	if gain(without.rate(), with.rate()) >= 0.1 {
 		return true
 	}
-	paced := q.paced(l.condition, 0.7*min(without.rate(), with.rate()), without)
-	return paced.loss() >= without.loss()/4
-}
-
-// paced measures at a set rate, to see whether the loss in like is still there.
-// To call it gone takes a trial long enough for a score of losses, even if
-// whole TSO packets are what is lost.
-func (q *inquiry) paced(c condition, rate record.Rate, like sample) (s sample) {
-	c.load.Pace = record.Rate(math.Round(float64(max(rate, 2*record.Mbit))))
-	for _, bytesPerLoss := range []float64{1500, 40_000} {
-		lossesPerSecond := float64(c.load.Pace) / 8 / bytesPerLoss * max(like.loss(), 1e-6)
-		time := record.Seconds(math.Round(10*min(max(20/lossesPerSecond, 0.3, 6*float64(like.minRTT())), 2.5)) / 10)
-		if time == c.load.Time || len(s) > 0 && s.loss() >= like.loss()/4 {
-			break
-		}
-		c.load.Time = time
-		s = append(s, q.ask(c.probe(stepPaced), 1)...)
-	}
-	return s
+	_, stays := q.paced(l.condition, 0.7*min(without.rate(), with.rate()), without)
+	return stays
 }

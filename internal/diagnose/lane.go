@@ -142,8 +142,9 @@ func (q *inquiry) baseline(c condition) sample {
 	// loses several in a hundred can pass by luck. So few bytes, or any real
 	// loss, earn a longer look.
 	const enough = 200 * 64 << 10
-	for n := len(s) + 1; n <= 6 && len(s) == n-1 && !s.far(); n++ {
-		if symptom := q.symptom(s); symptom == lossy || symptom == slow || s.loss() < lossLimit/5 && s.delivered() >= enough {
+	for n := len(s) + 1; n <= 12 && len(s) == n-1 && !s.far(); n++ {
+		seenEnough := s.loss() < lossLimit/5 && (s.delivered() >= enough || n > 6)
+		if symptom := q.symptom(s); symptom == lossy || symptom == slow || seenEnough {
 			break
 		}
 		s = q.ask(p, n)

@@ -100,14 +100,14 @@ func (q *inquiry) pathLoss(l *lane) bool {
 	if share == 0 || share < lossLimit && (q.bufferEnd(l) != "" || !q.widerIsFaster(l)) {
 		return false
 	}
-	paced := q.paced(l.condition, l.now.rate()/2, l.now)
+	paced, stays := q.paced(l.condition, l.now.rate()/2, l.now)
 	evidence := fmt.Sprintf("At half that rate %s is retransmitted, so it is not congestion.", paced.retransmitted())
 	switch {
 	case len(paced) == 0 && share >= lossLimit && q.found(verdict.PathLoss):
 		return true
 	case len(paced) == 0:
 		return false
-	case paced.loss() < share/4:
+	case !stays:
 		q.ruleOut(verdict.PathLoss, "At half the rate, %s is retransmitted: the loss is the overflow of a bottleneck's queue.", paced.retransmitted())
 		return false
 	}

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"testing"
 
@@ -22,6 +23,28 @@ type flow struct {
 	minRTT   record.Seconds
 	buffer   record.Bytes
 	warmUp   record.Bytes // what got through before the measured window
+	// byChance loses whole packets at random, so that a short trial's loss is a matter of luck.
+	byChance bool
+}
+
+// lose draws what a trial sends and sends again: in its window, and with its warm-up.
+func (f *flow) lose(random *rand.Rand) (window, whole record.Loss) {
+	if !f.byChance {
+		sent := record.Bytes(f.rate/80) + 20000
+		window = record.Loss{Sent: sent, Retransmitted: record.Bytes(float64(sent) * f.loss * (0.8 + 0.4*random.Float64()))}
+		return window, window
+	}
+	packet := record.Bytes(f.tso() * f.mss)
+	send := func(time record.Seconds) (l record.Loss) {
+		for ; l.Sent.Over(time) < f.rate; l.Sent += packet {
+			if random.Float64() < f.loss {
+				l.Retransmitted += packet
+			}
+		}
+		return l
+	}
+	window = send(cmp.Or(f.Time, 0.1))
+	return window, window.Plus(send(0.08))
 }
 
 func (f *flow) on(name record.SettingName) bool { return f.settings[name] == record.On }
@@ -95,12 +118,11 @@ func simulate(t *testing.T, run *record.Run, fault func(*flow)) verdict.Result {
 		if random.IntN(12) == 0 {
 			f.rate *= record.Rate(0.8 + 0.2*random.Float64())
 		}
-		sent := record.Bytes(f.rate/80) + 20000
-		loss := &record.Loss{Sent: sent, Retransmitted: record.Bytes(float64(sent) * f.loss * (0.8 + 0.4*random.Float64()))}
+		loss, whole := f.lose(random)
 		trial := record.Trial{Probe: p, Actual: f.settings.ChangedFrom(start), Around: &f.around, Counters: f.counters, Transfer: record.Transfer{
-			Outcome: record.Flowed, Goodput: f.rate, Delivered: record.Bytes(f.rate / 80), Loss: loss, WholeLoss: loss,
+			Outcome: record.Flowed, Goodput: f.rate, Delivered: record.Bytes(f.rate / 80), Loss: &loss, WholeLoss: &whole,
 			Family: record.IPv4, MSS: f.mss, Headers: 52, RTT: f.minRTT + 0.0008, MinRTT: f.minRTT, OwnCPU: &f.cpu,
-			Buffer: f.buffer, Total: f.warmUp + sent,
+			Buffer: f.buffer, Total: f.warmUp + whole.Sent,
 		}}
 		if f.rate == 0 {
 			trial.Outcome = record.Stalled
