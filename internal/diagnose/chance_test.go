@@ -74,17 +74,26 @@ func TestALossThatOnlyFallsWhenPacedIsMeasuredAgain(t *testing.T) {
 	}
 }
 
-func TestASlightLossIsWatchedForLonger(t *testing.T) {
-	trials := 0
-	result := simulate(t, newRun(1), func(f *flow) {
-		if f.sending() {
-			if f.loss = 0.05; trials < 7 {
-				f.loss = 0.006
+func TestALuckyStartDoesNotClearALossyLink(t *testing.T) {
+	for _, c := range []struct {
+		loses       func(*flow) bool
+		luckyTrials int
+		want        []string
+	}{
+		{tsoOn, 2, []string{"tso confirmed workaround tx-tcp-segmentation=off"}},
+		{(*flow).sending, 7, []string{"path-loss likely"}},
+	} {
+		trials := 0
+		result := simulate(t, newRun(1), func(f *flow) {
+			if c.loses(f) {
+				if f.loss = 0.05; trials < c.luckyTrials {
+					f.loss = 0.006
+				}
+				trials++
 			}
-			trials++
+		})
+		if got := claims(result); !slices.Equal(got, c.want) {
+			t.Errorf("after %d lucky trials: got %q, want %q", c.luckyTrials, got, c.want)
 		}
-	})
-	if got, want := claims(result), []string{"path-loss likely"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

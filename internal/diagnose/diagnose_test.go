@@ -180,21 +180,6 @@ func TestAStrayBurstOfLossDoesNotHideTheSafeSize(t *testing.T) {
 	}
 }
 
-func TestALuckyStartDoesNotClearALossyLink(t *testing.T) {
-	trials := 0
-	result := simulate(t, newRun(1), func(f *flow) {
-		if f.sending() && tsoOn(f) {
-			if f.loss = 0.05; trials < 2 {
-				f.loss = 0.006
-			}
-			trials++
-		}
-	})
-	if got, want := claims(result), []string{"tso confirmed workaround tx-tcp-segmentation=off"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 func TestASlowLinkIsWatchedForLonger(t *testing.T) {
 	run := newRun(1)
 	run.Options.Expect = 90 * record.Mbit
