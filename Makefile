@@ -9,6 +9,7 @@ ARCHES  ?= amd64 arm64 armv7 riscv64
 CLI     := github.com/nicsleuth/nicsleuth/internal/cli
 LDFLAGS := -s -w -X $(CLI).release=$(VERSION) -X $(CLI).commit=$(COMMIT)
 NFPM    := go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+PACKAGE  = ARCH=$(subst armv7,arm7,$@) BINARY=dist/nicsleuth-linux-$@ $(NFPM) package --config packaging/nfpm.yaml
 SHARE   := dist/share
 
 export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
@@ -32,7 +33,7 @@ share: clean
 $(ARCHES): share
 	CGO_ENABLED=0 GOOS=linux GOARCH=$(subst armv7,arm,$@) GOARM=7 \
 		go build -trimpath -ldflags '$(LDFLAGS)' -o dist/nicsleuth-linux-$@ ./cmd/nicsleuth
-	for format in deb rpm apk archlinux ipk; do \
-		ARCH=$(subst armv7,arm7,$@) BINARY=dist/nicsleuth-linux-$@ \
-		$(NFPM) package --config packaging/nfpm.yaml --packager $$format --target dist || exit; \
-	done
+	for format in deb rpm archlinux; do $(PACKAGE) --packager $$format --target dist || exit; done
+# apk writes a snapshot as 1.2.0_git7, and cannot order any other form.
+	VERSION=$(subst +,_,$(VERSION)) $(PACKAGE) --packager apk --target dist
+	$(PACKAGE) --packager ipk --target dist/nicsleuth_$(VERSION)_$@.ipk

@@ -3,6 +3,8 @@
 name: nicsleuth
 arch: ${ARCH}
 version: ${VERSION}
+# Read as a semantic version, 1.2.0+git7 loses its count of commits in Arch's package.
+version_schema: none
 section: net
 priority: optional
 maintainer: The nicsleuth authors
@@ -18,6 +20,10 @@ overrides:
     depends: [ethtool, iproute]
   ipk:
     depends: [ethtool, ip-full]
+# OpenWrt names an architecture for each kind of core (aarch64_cortex-a53, aarch64_generic, ...) and refuses
+# every other. One static binary serves them all, so only the file's name tells the processor.
+ipk:
+  arch: all
 contents:
   - src: ${BINARY}
     dst: /usr/bin/nicsleuth
