@@ -108,7 +108,7 @@ func (j *judge) stray(c count) bool {
 	case j.Live && (c.Kind == counter.NoRoom || c.Kind == counter.Dropped):
 		return false
 	// A check asks for packets with bad checksums, to see them refused.
-	case j.Run.Kind == record.KindCheck && (c.Kind == counter.Checksum || c.Kind == counter.Errors):
+	case (c.Kind == counter.Checksum || c.Kind == counter.Errors) && c.Direction != record.Send && j.askedForBadSums():
 		return false
 	case c.name == qdiscDropped:
 		return j.says(record.SaysLoss)
@@ -125,4 +125,10 @@ func (j *judge) stray(c count) bool {
 		}).total < c.total/3
 	}
 	return true
+}
+
+func (j *judge) askedForBadSums() bool {
+	return slices.ContainsFunc(j.Run.Trials, func(t record.Trial) bool {
+		return t.Load.Traffic == record.Conformance && t.Load.CaseKind() == record.BadSum
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nicsleuth/nicsleuth/internal/diagnose"
+	"github.com/nicsleuth/nicsleuth/internal/diagnose/evidence"
 	"github.com/nicsleuth/nicsleuth/internal/observe/paste"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/store"
@@ -118,6 +119,29 @@ func TestOldErrorsDoNotCloudFreshTrials(t *testing.T) {
 		{Text: "nf_conntrack: table full, dropping packet"}}
 	if r := diagnose.Explain(run); len(r.Unexplained)+len(r.Findings) > 0 {
 		t.Errorf("%q, %+v", gist(r), r.Unexplained)
+	}
+}
+
+func TestACheckAccountsOnlyForTheErrorsThatItAskedFor(t *testing.T) {
+	const badSums, lengths = "bad-checksum:sum=1:bytes=8-24", "udp:bytes=8-24"
+	for _, c := range []struct {
+		cases, counter string
+		want           verdict.Verdict
+	}{
+		{badSums, "if.rx_errors", verdict.NoFaultFound},
+		{badSums, "if.tx_errors", verdict.Inconclusive},
+		{lengths, "if.rx_errors", verdict.Inconclusive},
+	} {
+		run := soundRun()
+		run.Kind, run.Peer = record.KindCheck, &record.Peer{Name: "peer"}
+		run.Options.Cases, run.Options.Direction = []string{c.cases}, record.Receive
+		run.Trials = []record.Trial{{
+			Probe: evidence.Of(run).Suites()[0].Probe(), Transfer: record.Transfer{Cases: &record.CaseResults{Tried: 17}},
+		}}
+		run.Devices[0].Change[c.counter] = 5000
+		if r := diagnose.Explain(run); r.Verdict != c.want {
+			t.Errorf("%s rose under %s: got %s (%s), want %s", c.counter, c.cases, r.Verdict, r.Summary, c.want)
+		}
 	}
 }
 
