@@ -46,8 +46,11 @@ var backends = []backend{
 	{Ifupdown, needs("ifup"), (*planner).ifupdownManages, (*planner).ifupdown},
 	{NetworkManager, needs("NetworkManager"), (*planner).networkManagerManages, (*planner).networkManager},
 	{SystemdLink, (*planner).hasUdev, (*planner).systemdManages, (*planner).systemdLink},
-	{Udev, (*planner).hasUdev, (*planner).hasUdev, (*planner).udev},
+	// The last resort, here and of the others, so it looks for its own reader.
+	{Udev, always, always, (*planner).udev},
 }
+
+func always(*planner) bool { return true }
 
 // Backends lists the names of the back ends.
 func Backends() []string {
@@ -106,13 +109,6 @@ func Make(r Request) (Plan, error) {
 	i := slices.IndexFunc(backends, func(b backend) bool {
 		return b.name == r.Backend || r.Backend == "" && b.present(p) && b.manages(p)
 	})
-	if i < 0 && r.Backend == "" && p.overlay() {
-		// The system that it will be laid over is not seen, and most have udev.
-		i = slices.IndexFunc(backends, func(b backend) bool { return b.name == Udev })
-	}
-	if i < 0 && r.Backend == "" {
-		return Plan{}, errNoReader()
-	}
 	if i < 0 {
 		return Plan{}, fmt.Errorf("unknown back end %q; use one of: %s", r.Backend, strings.Join(Backends(), ", "))
 	}

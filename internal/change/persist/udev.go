@@ -11,6 +11,7 @@ import (
 // udev writes a rule that runs stock tools as the NIC appears. It sorts last,
 // so that $name is the name that the other rules have chosen.
 func (p *planner) udev() []File {
+	// The system that an overlay will be laid over is not seen, and most have udev.
 	if !p.hasUdev() && p.Backend == "" && !p.overlay() {
 		p.fail(errNoReader())
 	} else if !p.hasUdev() {

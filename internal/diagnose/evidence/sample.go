@@ -37,8 +37,8 @@ func Each[T any](s Sample, of func(Trial) T) []T {
 	return values
 }
 
-// Group sorts trials by a key, in the order in which the keys first appear.
-func Group[K comparable](s Sample, key func(Trial) K) (groups []Sample) {
+// Group sorts trials, or anything else, by a key, in the order in which the keys first appear.
+func Group[S ~[]E, E any, K comparable](s S, key func(E) K) (groups []S) {
 	places := map[K]int{}
 	for _, t := range s {
 		k := key(t)

@@ -68,14 +68,8 @@ func (p *planner) search(st *evidence.Stage) {
 
 // byDevice sorts candidates by their device, the likeliest device first. A change of the port would cure
 // a tunnel's fault too, but is the larger one. So the tunnel comes first if other traffic is spared.
-func (p *planner) byDevice(st *evidence.Stage, candidates []evidence.Candidate) (groups [][]evidence.Candidate) {
-	for _, c := range candidates {
-		i := slices.IndexFunc(groups, func(g []evidence.Candidate) bool { return g[0].Device == c.Device })
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], c)
-	}
+func (p *planner) byDevice(st *evidence.Stage, candidates []evidence.Candidate) [][]evidence.Candidate {
+	groups := evidence.Group(candidates, func(c evidence.Candidate) string { return c.Device })
 	if probe, ok := st.UnderlayProbe(); ok && len(groups) > 1 {
 		p.ask(ample(st, probe), 2)
 	}
