@@ -118,15 +118,28 @@ func (set *Set) background(s Sample) float64 {
 	return 1 - math.Pow(1-min(loss.High, 1), float64(frames))
 }
 
+// allowedHarm is the share of a sample's packets from which harm is a symptom.
+func (set *Set) allowedHarm(s Sample) float64 {
+	return min(threshold.OverBackground*set.background(s)+threshold.Harmed, (1+set.background(s))/2)
+}
+
 // harmed reports whether a sample fares worse than chance explains. No chance explains damage.
 func (set *Set) harmed(s Sample) bool {
 	if s.HarmIs() == verdict.Corruption {
 		return true
 	}
 	hit := s.Count(func(t Trial) bool { return t.harm().Hit > 0 })
-	allowed := min(threshold.OverBackground*set.background(s)+threshold.Harmed, (1+set.background(s))/2)
 	return hit >= min(len(s), threshold.HarmedTrials) && 2*hit > len(s) &&
-		stats.Compare(stats.Exactly(allowed), s.harms(), stats.Bar{}).Outcome == stats.Better
+		stats.Compare(stats.Exactly(set.allowedHarm(s)), s.harms(), stats.Bar{}).Outcome == stats.Better
+}
+
+// SilenceInDoubt reports whether sparse traffic lost too much to be cleared, and too little to be blamed.
+// Its trials have few packets, and fewer on a long path, so most of them can miss a real loss.
+func (st *Stage) SilenceInDoubt() bool {
+	s, harm := st.Now, st.Now.Harm()
+	return st.Load.Traffic == record.Sparse && !st.Ailing() &&
+		s.Count(func(t Trial) bool { return t.Packets != nil && t.Packets.Lost > 0 }) >= threshold.HarmedTrials &&
+		harm.Hit >= threshold.DoubtfulLosses && harm.Hit > harm.Of*st.set.allowedHarm(s)
 }
 
 // HarmIsPlain reports whether enough has been seen of a flow that is not bulk TCP.

@@ -34,6 +34,37 @@ func soundRun() *record.Run {
 	}
 }
 
+func TestLossAfterSilenceIsNotClearedForBeingUnproved(t *testing.T) {
+	for _, c := range []struct {
+		lost []int
+		want verdict.Verdict
+	}{
+		{[]int{1, 0, 0, 0, 0}, verdict.NoFaultFound},
+		{[]int{4, 0, 0, 0, 0}, verdict.NoFaultFound}, // one mishap
+		{[]int{1, 0, 1, 0, 0}, verdict.NoFaultFound},
+		{[]int{2, 0, 2, 0, 0}, verdict.Inconclusive},
+		{[]int{1, 0, 0, 2, 0}, verdict.Inconclusive},
+		{[]int{6, 5, 7, 6, 5}, verdict.Fault},
+	} {
+		run := soundRun()
+		run.Kind, run.Peer = record.KindDiagnose, &record.Peer{SendOnly: true}
+		run.Trials = []record.Trial{{
+			Probe:    record.Probe{Step: evidence.StepBaseline, Load: record.Load{Direction: record.Send}},
+			Transfer: record.Transfer{Outcome: record.Flowed, Goodput: 941 * record.Mbit, Measured: 1, MSS: 1448},
+		}}
+		load := record.Load{Direction: record.Send, Traffic: record.Sparse, Gap: 0.006, Time: 0.36}
+		for _, lost := range c.lost {
+			run.Trials = append(run.Trials, record.Trial{
+				Probe:    record.Probe{Step: evidence.StepBaseline, Load: load},
+				Transfer: record.Transfer{Outcome: record.Flowed, Packets: &record.Packets{Tally: record.Tally{Sent: 23, Lost: lost}}},
+			})
+		}
+		if r := diagnose.Explain(run); r.Verdict != c.want {
+			t.Errorf("%v of 23 lost: got %s (%s), want %s", c.lost, r.Verdict, r.Summary, c.want)
+		}
+	}
+}
+
 func TestLiveAndInspectRuns(t *testing.T) {
 	type findings = []string
 	for _, c := range []struct {

@@ -120,6 +120,10 @@ func (j *judge) wordHarm(st *evidence.Stage, f *verdict.Finding, while string) {
 
 // explainHarm accounts for harm that no setting was proved to end.
 func (j *judge) explainHarm(st *evidence.Stage) {
+	if st.SilenceInDoubt() {
+		j.leaveOpen("%s That is too few to tell from chance. Run again with the link otherwise quiet, against a nearer peer if there is one.",
+			describeHarm(st))
+	}
 	if !st.Ailing() {
 		return
 	}

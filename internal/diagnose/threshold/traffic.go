@@ -7,6 +7,8 @@ const (
 	Harmed         = 0.005
 	OverBackground = 2
 	HarmedTrials   = 2
+	// DoubtfulLosses after silence are too few to prove anything, and more than the one or two that a busy host causes.
+	DoubtfulLosses = 3
 	// MostPasses bounds the trials of a kind of traffic that loses a little.
 	MostPasses = 5
 	// HarmRemoved is the share of the harm that a cure removes, beyond the background.
