@@ -71,6 +71,36 @@ func TestARefusedChangeIsNotTested(t *testing.T) {
 	}
 }
 
+// TSO off in a guest spares the port too, so it cures the faults of both.
+func TestOneUnluckyTrialDoesNotMoveThePortsFaultToAGuest(t *testing.T) {
+	for _, c := range []struct {
+		firstAtPort, laterAtPort float64 // the loss with the port's TSO off
+		want                     string
+	}{
+		{0.15, 0, "eth0"},
+		{0.03, 0, "eth0"},
+		{0.15, 0.15, "pod/eth0"},
+	} {
+		for seed := range uint32(5) {
+			run := newRun(seed)
+			guest := record.Device{Name: "pod/eth0", Kind: record.Veth, MTU: 1500, Settings: run.Port().Settings}
+			run.From, run.Devices = &record.Origin{Name: "pod", Namespace: "pod"}, []record.Device{guest, *run.Port()}
+			atPort := c.firstAtPort
+			result := simulate(t, run, func(f *flow) {
+				if tsoOn(f) {
+					f.loss = 0.15
+				} else if f.sending() && f.device == "" {
+					f.loss, atPort = atPort, c.laterAtPort
+				}
+				f.rate *= record.Rate(1 - f.loss)
+			})
+			if f := result.Findings; len(f) != 1 || f[0].Cause != verdict.TSO || f[0].Interface != c.want {
+				t.Errorf("%+v, seed %d: got %+v", c, seed, f)
+			}
+		}
+	}
+}
+
 func TestAFaultUnderABridgeIsThePorts(t *testing.T) {
 	run := newRun(1)
 	bridge := record.Device{Name: "br0", Kind: record.Bridge, MTU: 1500, Settings: run.Port().Settings}

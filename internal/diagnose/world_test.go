@@ -14,6 +14,7 @@ import (
 // flow is one simulated trial, which a test's fault may alter. It starts sound.
 type flow struct {
 	record.Load
+	device   string          // the one that is changed; empty for the port
 	settings record.Settings // in force, with dependencies applied
 	mss      int
 	rate     record.Rate
@@ -119,7 +120,7 @@ func simulate(t *testing.T, run *record.Run, fault func(*flow)) verdict.Result {
 			t.Fatalf("the plan does not end; it now asks for %+v", p)
 		}
 		start := run.Port().Settings
-		f := flow{Load: p.Load, settings: start.With(p.Changes), mss: 1448, cpu: 0.1, minRTT: 0.0002}
+		f := flow{Load: p.Load, device: p.Device, settings: start.With(p.Changes), mss: 1448, cpu: 0.1, minRTT: 0.0002}
 		fixFeatures(f.settings)
 		if p.Load.MaxSeg > 0 {
 			f.mss = p.Load.MaxSeg - 12

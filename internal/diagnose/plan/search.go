@@ -41,7 +41,9 @@ func (p *planner) search(st *evidence.Stage) {
 		switch {
 		case s.Help == 0:
 		case cured, st.Now.Blocked():
-			p.prove(st, p.narrow(st, s, candidates).Condition)
+			s = p.narrow(st, s, candidates)
+			p.retryLikelier(st, s, candidates)
+			p.prove(st, s.Condition)
 		default:
 			partial = append(partial, s)
 		}
@@ -165,6 +167,28 @@ func (p *planner) screenTimes(st *evidence.Stage, c evidence.Condition, n int) e
 	return st.Screen(st.Now, c, p.ask(ample(st, c.Probe(evidence.StepScreen)), n))
 }
 
+// screenAfresh gives a screened change one more trial, and judges that on its own merits.
+func (p *planner) screenAfresh(st *evidence.Stage, s evidence.Screening) evidence.Screening {
+	more := p.ask(ample(st, s.Probe(evidence.StepScreen)), len(s.With)+1)
+	return st.Screen(st.Now, s.Condition, more[min(len(more), len(s.With)):])
+}
+
+// retryLikelier gives a cure a second chance on each device that comes before its own. An offload that is
+// off in a guest is off for the port too, so one unlucky trial of the port would blame the guest.
+func (p *planner) retryLikelier(st *evidence.Stage, cure evidence.Screening, candidates []evidence.Candidate) {
+	for _, c := range candidates {
+		if c.Device == cure.Device {
+			return
+		}
+		if c.Changes.String() != cure.Tried.String() {
+			continue
+		}
+		if s := p.screenAfresh(st, p.screen(st, c)); s.Help >= threshold.AsHelpful*cure.Help {
+			p.prove(st, s.Condition)
+		}
+	}
+}
+
 // narrow prefers a lesser change that a promising one drags along, if that does
 // about as well. Turning checksums off cures a TSO fault, but is not its cause.
 func (p *planner) narrow(st *evidence.Stage, s evidence.Screening, candidates []evidence.Candidate) evidence.Screening {
@@ -173,10 +197,9 @@ func (p *planner) narrow(st *evidence.Stage, s evidence.Screening, candidates []
 			continue
 		}
 		lesser := p.screen(st, c)
-		if n := len(lesser.With); n > 0 && lesser.Help < threshold.AsHelpful*s.Help {
-			// Overlooking it would blame the wrong setting, so it gets one more trial, on its own merits.
-			more := p.ask(ample(st, lesser.Probe(evidence.StepScreen)), n+1)
-			lesser = st.Screen(st.Now, lesser.Condition, more[min(len(more), n):])
+		if len(lesser.With) > 0 && lesser.Help < threshold.AsHelpful*s.Help {
+			// Overlooking it would blame the wrong setting, so it gets one more trial.
+			lesser = p.screenAfresh(st, lesser)
 		}
 		if lesser.Help >= threshold.AsHelpful*s.Help {
 			return lesser
