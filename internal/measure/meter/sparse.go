@@ -18,7 +18,19 @@ const (
 	exchangeSegment  = 600
 	// exchangeLimit outlasts two retransmission timeouts.
 	exchangeLimit = time.Second
+	// Every warmEvery-th exchange is followed at once by another.
+	warmEvery = 3
+	// longestRoundTrips fits the quick pass into a path of 25 ms, and keeps a longer one from taking minutes.
+	longestRoundTrips = 2 * time.Second
 )
+
+// sparsePlan is how many exchanges a load asks for, and how long they may take. The load's time is
+// only that of its silences, which on a long path is far less than that of its round trips.
+func sparsePlan(load record.Load, rtt time.Duration) (exchanges int, limit time.Duration) {
+	exchanges = max(1, int(load.Time/load.Gap+0.5))
+	roundTrips := min(time.Duration(exchanges+exchanges/warmEvery)*rtt, longestRoundTrips)
+	return exchanges, 2*load.Time.Duration() + roundTrips + exchangeLimit/4
+}
 
 // Sparse makes small exchanges, each after a silence, and counts those that TCP had to send again.
 // The receiver's kernel does the answering, so any server will do. Now and then a second exchange
@@ -40,10 +52,9 @@ func Sparse(ctx context.Context, conn *net.TCPConn, load record.Load) (Result, e
 		info, ok = sock.AwaitAcknowledged(conn, exchangeLimit, func(*sock.Info) bool { return ctx.Err() != nil })
 		return record.SecondsOf(time.Since(start)), ok && info.Total_retrans == before, ok
 	}
-	const warmEvery = 3
 	var tally record.Tally
 	var cold, warm []record.Seconds
-	wanted, limit := max(1, int(load.Time/load.Gap+0.5)), 2*load.Time.Duration()+exchangeLimit/4
+	wanted, limit := sparsePlan(load, micros(info.Min_rtt))
 	for ok := true; ok && tally.Sent < wanted && time.Since(began) < limit; {
 		select {
 		case <-ctx.Done():
