@@ -166,6 +166,15 @@ func (st *Stage) Reached() int {
 	return st.All().Count(func(t Trial) bool { return t.Goodput >= threshold.FullRate*st.Ceiling() })
 }
 
+// Outrun gives a trial of verified TCP that reached the ceiling under the stage's settings, if there is one.
+// It asks more of both ends than the stage's own load does, so no fixed limit can lie below it.
+func (st *Stage) Outrun() (t record.Trial, ok bool) {
+	verified := st.Condition
+	verified.Load.Traffic = record.Verified
+	fast := st.set.Under(verified).Where(func(t Trial) bool { return st.Ceiling() > 0 && t.Goodput >= threshold.FullRate*st.Ceiling() })
+	return fast.First(), len(fast) > 0
+}
+
 // lossSpan is where the stage's loss shows.
 func (st *Stage) lossSpan() span {
 	if st.Symptom == Lossy {

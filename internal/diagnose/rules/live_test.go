@@ -65,6 +65,28 @@ func TestLossAfterSilenceIsNotClearedForBeingUnproved(t *testing.T) {
 	}
 }
 
+func TestPathIsNotBlamedForALimitThatALaterTrialPassed(t *testing.T) {
+	for later, want := range map[record.Rate]verdict.Verdict{869 * record.Mbit: verdict.Fault, 941 * record.Mbit: verdict.Inconclusive} {
+		run := soundRun()
+		run.Kind, run.Peer, run.Devices[0].Settings = record.KindDiagnose, &record.Peer{ReceiveOnly: true}, nil
+		add := func(step record.Step, load record.Load, rate record.Rate) {
+			load.Direction = record.Receive
+			run.Trials = append(run.Trials, record.Trial{
+				Probe:    record.Probe{Step: step, Load: load},
+				Transfer: record.Transfer{Outcome: record.Flowed, Goodput: rate, Measured: 1, MSS: 1448},
+			})
+		}
+		for range 3 {
+			add(evidence.StepBaseline, record.Load{}, 869*record.Mbit)
+		}
+		add(evidence.StepLimit, record.Load{Streams: 4}, 869*record.Mbit)
+		add(evidence.StepBaseline, record.Load{Traffic: record.Verified, Time: 0.1}, later)
+		if r := diagnose.Explain(run); r.Verdict != want || len(r.Findings) == 0 || r.Findings[0].Cause != verdict.PathLimit {
+			t.Errorf("verified TCP at %v: got %s (%s), want %s with path-limit", later, r.Verdict, r.Summary, want)
+		}
+	}
+}
+
 func TestLiveAndInspectRuns(t *testing.T) {
 	type findings = []string
 	for _, c := range []struct {

@@ -88,7 +88,7 @@ func (j *judge) infer(st *evidence.Stage, f verdict.Finding, more ...evidence.Sa
 	f.Strength, f.Summary = verdict.Likely, j.describe(st)+" "+f.Summary
 	direct := f.Cause == verdict.SocketBuffer || f.Cause == verdict.CPU || f.Cause == verdict.Pause
 	byRate := f.Cause == verdict.PathLimit || f.Cause == verdict.TxLimit
-	switch {
+	switch fast, outrun := st.Outrun(); {
 	case byRate && !st.All().Within(threshold.Fixed) && j.isPrice(st):
 		return true
 	case !direct && j.settingsInDoubt(st):
@@ -97,6 +97,11 @@ func (j *judge) infer(st *evidence.Stage, f verdict.Finding, more ...evidence.Sa
 	case byRate && !st.All().Within(threshold.Steady):
 		f.Strength = verdict.Possible
 		j.leaveOpen("%s The rate varies too much from trial to trial to say why; other traffic may share the path.", j.describe(st))
+	// A queue at the NIC was seen, so a NIC that recovers is still to blame. The path is blamed by elimination alone.
+	case f.Cause == verdict.PathLimit && outrun:
+		f.Strength = verdict.Possible
+		j.leaveOpen("%s A later trial reached %s, so the limit comes and goes; run again when both hosts and the path are quiet.",
+			j.describe(st), fast.Goodput)
 	}
 	j.claimOn(st, f, more...)
 	return true
