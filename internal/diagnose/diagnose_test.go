@@ -335,6 +335,30 @@ func TestOnlyAStandingQueueBlamesTheNIC(t *testing.T) {
 	}
 }
 
+func TestAQueueAtAPortThatSendsAtLineRateIsNoFault(t *testing.T) {
+	t.Parallel()
+	// As shares of the ceiling. A driver that counts every frame's headers adds 4.6%.
+	for name, c := range map[string]struct {
+		arrives, moved record.Rate
+		want           string
+	}{
+		"slow start into a slower hop": {0.77, 1, "path-limit likely"},
+		"a slow NIC":                   {0.77, 0.77 * 1.046, "tx-limit likely"},
+		"a slightly slow NIC":          {0.92, 0.92 * 1.046, "tx-limit likely"},
+	} {
+		for seed := range uint32(5) {
+			got := claims(simulate(t, newRun(seed), func(f *flow) {
+				if f.sending() {
+					f.rate, f.around.Moved, f.around.Backlog = f.rate*c.arrives, f.rate*c.moved, 1
+				}
+			}))
+			if !slices.Equal(got, []string{c.want}) {
+				t.Errorf("%s, seed %d: %q", name, seed, got)
+			}
+		}
+	}
+}
+
 func always[T any](value T) func(*rand.Rand) T { return func(*rand.Rand) T { return value } }
 
 func TestOnlyDisruptiveRunsRiskTheLink(t *testing.T) {

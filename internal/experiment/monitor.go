@@ -125,6 +125,7 @@ func (l *local) monitor(ctx context.Context, p record.Probe, transfer Transfer) 
 		m.around.Others = l.sums[p.Load.Direction].add(run, trial.Transfer, moved, took)
 		return trial, true, nil
 	}
+	m.around.Moved = record.Bytes(m.moved).Over(trial.Measured)
 	// A queue that drains inflates the first figure, and what is in flight at the end the second.
 	m.around.Others = min(
 		foreign(run, trial.Transfer, record.Bytes(m.moved), ours).Over(trial.Measured),

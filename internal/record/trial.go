@@ -222,6 +222,9 @@ type Around struct {
 	Backlog float64 `json:"backlog_share"`
 	// Stuck is the longest that a queue of the port had packets for the NIC and sent none. Only a soak looks.
 	Stuck Seconds `json:"stuck_seconds,omitempty"`
+	// Moved is the port's own rate in the trial's direction, with the headers that its driver counts.
+	// It is 0 where the counters move too seldom to tell.
+	Moved Rate `json:"port_bits_per_second,omitempty"`
 	// Others is the rate of traffic on the port, in the trial's direction, that was not ours.
 	Others Rate `json:"other_bits_per_second,omitempty"`
 }

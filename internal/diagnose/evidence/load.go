@@ -109,6 +109,20 @@ func (st *Stage) ParallelIsFaster() bool {
 	return gains(threshold.ParallelGain) || gains(threshold.ParallelGainToFull) && st.set.atCeiling(parallel, parallel.Rate())
 }
 
+// Outsent reports whether the port sent at line rate in every trial, and more of our payload than arrived.
+// Slow start does that to a hop that is not much slower: it offers twice what is acknowledged,
+// so a queue stands at a sound NIC until the hop's own is full.
+func (st *Stage) Outsent(s Sample) bool { return len(s) > 0 && s.Count(st.outsent) == len(s) }
+
+func (st *Stage) outsent(t Trial) bool {
+	if t.Around == nil || t.Around.Moved < threshold.FullRate*st.Ceiling() {
+		return false
+	}
+	mss, headers := st.set.Run.Framing(t.Transfer)
+	payload := (t.Around.Moved - t.Around.Others) * record.Rate(mss) / record.Rate(mss+headers)
+	return stats.Exceeds(payload, t.Goodput, threshold.Outsent)
+}
+
 // StandingQueue reports whether a queue stays in front of the NIC while it sends
 // too slowly. A sound NIC has a queue too, whenever a burst meets it or the host
 // pauses. But it drains that at line rate, so the share of time with a queue
@@ -117,7 +131,7 @@ func (st *Stage) StandingQueue() (seen Sample, stands bool) {
 	ceiling := st.Ceiling()
 	fast := func(t Trial) bool { return t.Goodput >= threshold.FullRate*ceiling }
 	standing := func(t Trial) bool {
-		if t.Around == nil || fast(t) {
+		if t.Around == nil || fast(t) || st.outsent(t) {
 			return false
 		}
 		innocent := float64(t.Goodput/ceiling) + t.Around.Stolen + threshold.StandingMargin

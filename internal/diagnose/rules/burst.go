@@ -24,7 +24,7 @@ func (j *judge) sawtooth(st *evidence.Stage) bool {
 	if len(st.Studied(evidence.Sawtooth)) == 0 {
 		// Where the search is dear, or receiving is held back too, it needs a sign that the NIC is the bottleneck.
 		if back := j.received(); st.Now.Far() || back != nil && back.Symptom == evidence.Slow {
-			if pushed, _ := j.pushed(st, verdict.DMABurst); !pushed.QueuedAtNIC() && !st.RingHolds(pushed) {
+			if pushed, _ := j.pushed(st, verdict.DMABurst); !pushed.QueuedAtNIC() && !st.RingHolds(pushed) || st.Outsent(pushed) {
 				return false
 			}
 		}

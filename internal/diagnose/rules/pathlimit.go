@@ -70,6 +70,9 @@ func (j *judge) pathLimit(st *evidence.Stage, pushed evidence.Sample) {
 		Details: verdict.Details{Limit: st.Now.Mean()},
 		Advice:  "Look for a slower hop, a rate limit, traffic that shares the path, or a slow NIC at the peer; a nearer peer tells which.",
 	}
+	if pushed.QueuedAtNIC() {
+		f.Summary = "More connections get no more, though this NIC then sends at its line rate."
+	}
 	mss, headers := j.Run.Framing(st.Now.First().Transfer)
 	for _, speed := range record.EthernetSpeeds {
 		if g := evidence.Gain(record.LineRate(speed, mss, headers), st.Now.Rate()); g > -threshold.HopBelow && g < threshold.HopAbove {

@@ -52,7 +52,7 @@ func (j *judge) bottleneck(st *evidence.Stage) bool {
 			"run again when it is less busy.", j.describe(st))
 	case stands:
 		j.transmitLimit(st, pushed)
-	case pushed.QueuedAtNIC():
+	case pushed.QueuedAtNIC() && !st.Outsent(pushed):
 		j.leaveOpen("%s A queue comes and goes at the NIC, so the limit may be there or beyond it; try a nearer peer.", j.describe(st))
 	default:
 		j.pathLimit(st, pushed)

@@ -10,6 +10,9 @@ const (
 	StandingLeast  = 0.6
 	StandingMost   = 0.85
 	StandingTrials = 3
+	// Outsent is how much more than arrives a port must send for the limit to lie beyond it.
+	// That is above Ethernet's own header, and the packets at the two edges of a trial.
+	Outsent = 0.05
 	// A queue stands in the ring if what this host holds takes HeldShare of the round trip's stretch to send,
 	// and is LeastHeld bytes: more than the few dozen frames that a driver frees at a time.
 	HeldShare = 0.7
