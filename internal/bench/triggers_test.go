@@ -39,9 +39,10 @@ var (
 )
 
 // plantable gives the lab's condition for each value of mixed traffic that `lab run` can see. A TAP device hides the
-// sending core and the buffers, and the peer has one address.
+// sending core and the buffers.
 var plantable = map[string]string{
-	"protocol=tcp": "tcp", "protocol=udp": "udp", "protocol=syn": "syn", "flow": "flow=3/8",
+	"protocol=tcp,syn": "tcp", "protocol=udp": "udp", "protocol=syn": "syn", "flow": "flow=3/8",
+	"ip=ipv6":               "ipv6",
 	"options=no-timestamps": "no-timestamps", "options=small-mss": "mss=100", "age=2s": "age=2s",
 	"to=multicast": "multicast", "to=broadcast": "broadcast",
 	"packets=burst": "burst=12", "packets=segmented": "tso",
@@ -77,7 +78,7 @@ var everyKind = sync.OnceValue(func() record.Exchanges {
 	}
 	// the table's own names parse
 	s, _ := mix.Plan(record.Load{Mix: record.Mix{Only: all.String()}, Time: 6, Pace: record.Gbit},
-		mix.Reach{Usual: record.IPv4, Datagram: true, OnLink: true, Raw: true}, 0)
+		mix.Reach{Usual: record.IPv4, Other: true, Datagram: true, OnLink: true, Raw: true}, 0)
 	return s.Log
 })
 
@@ -271,6 +272,9 @@ func BenchmarkListedTriggers(b *testing.B) {
 				r := triggerRun{
 					group: c.name + "-" + severity + "-" + peer, command: "diagnose", stock: peer == "iperf3",
 					keys: []string{"fault=" + fmt.Sprintf(c.fault, severity)}, words: c.words, direction: c.direction,
+				}
+				if r.stock && c.name == "syn" {
+					r.direction = "" // only serve can tell a lost SYN from a lost answer
 				}
 				for n := range *triggerRuns {
 					r.name = fmt.Sprint(r.group, "-", n)

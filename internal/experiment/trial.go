@@ -29,6 +29,8 @@ const (
 	linkPoll = 500 * time.Millisecond
 	// redos bounds how often a trial is repeated for a flap or the wrong bond port.
 	redos = 5
+	// controlRedos bounds how often it is repeated because its control connection timed out.
+	controlRedos = 2
 )
 
 // ErrLinkDown is matched, beside ErrStop, when the link has gone and not come back.
@@ -203,7 +205,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 }
 
 func (e *Experiment) measure(ctx context.Context, p record.Probe) (record.Trial, error) {
-	for attempt := 0; ; attempt++ {
+	for attempt, lost := 0, 0; ; attempt++ {
 		trial, carried, err := e.monitor(ctx, p)
 		if errors.Is(err, ErrStop) || errors.Is(err, ErrDisturbed) {
 			return trial, err
@@ -225,13 +227,16 @@ func (e *Experiment) measure(ctx context.Context, p record.Probe) (record.Trial,
 			e.backBy = later(e.backBy, time.Now().Add(e.patience())) // for the switch to forward again
 		case returning, hung, err != nil && trial.Hung > 0 && trial.Hung.Duration() < meter.LongestGapWait && attempt < redos:
 			pause(ctx, 100*time.Millisecond)
+		case errors.Is(err, peer.ErrControlLost) && lost < controlRedos && e.device.Up() && !e.hopIsSilent():
+			// Its ports may have put the connection on a bad queue or path, and a new one gets others.
+			lost++
 		case err != nil && attempt == 0 && !e.device.Up():
 			return trial, cmp.Or(e.awaitLink(ctx, false), err)
 		case err == nil && !carried && bonded(e.Run) && attempt < portTries:
 			// The bond hashed this connection onto another port; a new one may land on ours.
 		default:
 			if err == nil {
-				e.fresh, e.backBy = false, time.Time{}
+				e.fresh, e.backBy, trial.Retries = false, time.Time{}, trial.Retries+lost
 			}
 			if err == nil && trial.Hung > 0 && !e.hopIsSilent() {
 				e.recovery.worked = true

@@ -160,6 +160,10 @@ func (s *site) connect(link netlink.Link, self, other station, buffers scenario.
 		if err := s.address(link, self.ipv6, other.ipv6, other.mac, congestion); err != nil {
 			s.ipv6 = false
 			s.warn("the lab has no IPv6: %v", err)
+		} else {
+			// The kernel's own link-local address cannot be used for the first second or two.
+			linkLocal := append(net.ParseIP("fe80::")[:8], self.ipv6[8:]...)
+			errs = append(errs, s.address(link, linkLocal, nil, nil, ""))
 		}
 	}
 	return errors.Join(errs...)

@@ -35,6 +35,9 @@ const (
 	Late Fate = "t"
 	// Resent is TCP that had arrived, but was sent again because no acknowledgement came in time.
 	Resent Fate = "r"
+	// SlowAck is TCP that was still unacknowledged when a datagram would have been Late. It stands in for that where
+	// the peer takes no datagrams.
+	SlowAck Fate = "a"
 
 	// The rest are outright failures. Stuck is far later than Late.
 	Stuck       Fate = "S"
@@ -63,6 +66,14 @@ type Exchanges struct {
 	// Sent and Received have the letter of a Fate for each exchange. Either is empty if that direction was not tried.
 	Sent     string `json:"sent,omitempty"`
 	Received string `json:"received,omitempty"`
+}
+
+// Fates gives Sent or Received.
+func (e *Exchanges) Fates(direction Direction) string {
+	if direction == Send {
+		return e.Sent
+	}
+	return e.Received
 }
 
 // Column is the value of one dimension in each exchange.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/threshold"
 	"github.com/nicsleuth/nicsleuth/internal/record"
+	"github.com/nicsleuth/nicsleuth/internal/record/mix"
 	"github.com/nicsleuth/nicsleuth/internal/stats"
 )
 
@@ -188,6 +189,9 @@ func (st *Stage) Loses() bool { return st.Symptom == Lossy || st.SlightLoss }
 
 // Family is the flow's IP version.
 func (st *Stage) Family() record.Family {
+	if named := mix.Read(st.Load.Mix.Trigger).Of(mix.ByIP); len(named) == 1 {
+		return record.Family(named[0])
+	}
 	return cmp.Or(st.Load.Family, cmp.Or(st.set.Run.Peer, &record.Peer{}).Family)
 }
 

@@ -19,11 +19,20 @@ func (set *Set) Stops() Sample {
 
 // Had reports whether an exploring trial really made an exchange with a value.
 func (set *Set) Had(dimension, value string) bool {
-	made := func(fates string, i int) bool { return i < len(fates) && record.Fate(fates[i:i+1]) != record.NotMade }
+	return set.had(record.Send, dimension, value) || set.had(record.Receive, dimension, value)
+}
+
+// SawAnswers reports whether the peer told which of the handshakes that failed it had answered.
+func (set *Set) SawAnswers() bool {
+	return set.had(record.Receive, mix.ByProtocol, "syn") || set.Run.Options.Direction == record.Send && set.ExploredUDP()
+}
+
+func (set *Set) had(direction record.Direction, dimension, value string) bool {
 	for _, log := range set.Explored().Logs() {
+		fates := log.Fates(direction)
 		for _, c := range log.Columns {
-			for i := 0; c.Name == dimension && i < len(c.Picks); i++ {
-				if c.At(i) == value && (made(log.Sent, i) || made(log.Received, i)) {
+			for i := 0; c.Name == dimension && i < len(fates); i++ {
+				if c.At(i) == value && record.Fate(fates[i:i+1]) != record.NotMade {
 					return true
 				}
 			}
@@ -36,7 +45,8 @@ func (set *Set) Had(dimension, value string) bool {
 // When the word that a copy was needless is lost as well, that passes for lost data.
 func (t Trigger) MayBeAcknowledgements() bool {
 	fates := t.Fresh.Fates()
-	return t.Counts == record.Resent || t.Terms.Of(mix.ByFlow) != nil && fates[record.Resent] > fates[record.Lost]
+	return t.Counts == record.Resent || t.Counts == record.SlowAck ||
+		t.Terms.Of(mix.ByFlow) != nil && fates[record.Resent] > fates[record.Lost]
 }
 
 // Back gives the trials that tell lost acknowledgements from late data, on the flows of a trigger. They take the

@@ -167,6 +167,16 @@ func (s Suite) Failed() (cases []record.Case, always bool) {
 	return cases, always
 }
 
+// GaveUpToChance reports whether the suite's trial ended early, for failures of which most did not come back.
+func (s Suite) GaveUpToChance() bool {
+	if s.Trial == nil {
+		return false
+	}
+	failed := s.Trial.Cases.Failed
+	always := slices.DeleteFunc(slices.Clone(failed), func(f record.FailedCase) bool { return !f.Always })
+	return 2*len(always) < len(failed) && s.Trial.Cases.Tried < len(s.All())
+}
+
 // Example is the smallest case that failed, as a load that repeats it often enough to tell a fault from chance.
 func (s Suite) Example() (load record.Load, ok bool) {
 	failed, always := s.Failed()

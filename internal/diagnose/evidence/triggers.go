@@ -89,12 +89,31 @@ func TriggerOf(fresh Sample, s trigger.Suspect) (t Trigger, outcome trigger.Outc
 		return t, t.findSpells()
 	}
 	t.Suspect, outcome = trigger.Confirm(fresh.Logs(), s)
-	terms := t.Terms
-	if terms.Of(mix.ByProtocol) == nil {
-		terms = slices.Concat(t.Among(), terms)
+	t.Load.Mix.Trigger, t.Load.Mix.Contrast = t.Values().String(), false
+	// Offloads are switched for one IP version at a time. A port, though, stands for a flow of one version or the other.
+	if only, usual := mix.Read(t.Load.Mix.Only), string(fresh.First().Family); usual != "" && only.Of(mix.ByIP) == nil &&
+		t.Terms.Of(mix.ByIP) == nil && t.Terms.Of(mix.ByFlow) == nil {
+		t.Load.Mix.Only = only.With(mix.Term{Dimension: mix.ByIP, Values: []string{usual}}).String()
 	}
-	t.Load.Mix.Trigger, t.Load.Mix.Contrast = terms.String(), false
 	return t, outcome
+}
+
+// Values are the trigger's terms, with the protocol if only one can show its harm.
+func (t Trigger) Values() mix.Terms {
+	if t.Terms.Of(mix.ByProtocol) != nil {
+		return t.Terms
+	}
+	return slices.Concat(t.Among(), t.Terms)
+}
+
+// TriggerUnder gives the values that a load's harm needs, which its trials may have narrowed.
+func (set *Set) TriggerUnder(load record.Load) mix.Terms {
+	for _, t := range set.Triggers() {
+		if t.Load.Mix == load.Mix && t.Direction == load.Direction {
+			return t.Values()
+		}
+	}
+	return mix.Read(load.Mix.Trigger)
 }
 
 func (t *Trigger) findSpells() trigger.Outcome {
@@ -134,11 +153,24 @@ func (set *Set) Suspected(wanted trigger.Outcome) (all []Trigger) {
 		suspect := trigger.Suspect{
 			Question: trigger.Question{Direction: load.Direction, Counts: load.Mix.Counts}, Terms: mix.Read(load.Mix.Trigger),
 		}
-		if t, outcome := TriggerOf(s, suspect); outcome == wanted {
-			all = append(all, t)
+		t, outcome := TriggerOf(s, suspect)
+		if outcome != wanted {
+			continue
 		}
+		if f := set.FlowOf(t.Load); f != nil && len(t.Terms) > 0 {
+			t.Suspect = trigger.Narrow(set.underTrigger(t, f).Logs(), t.Suspect)
+		}
+		all = append(all, t)
 	}
 	return all
+}
+
+// underTrigger gives the trials that show a trigger's harm: those that confirmed it, and those of its flow.
+// A change of settings that cures it adds no failures, and so favours no value.
+func (set *Set) underTrigger(t Trigger, f *Flow) Sample {
+	return slices.Concat(t.Fresh, set.Trials.Where(func(made Trial) bool {
+		return ConditionOf(made.Probe).Load == f.Baseline.Load
+	}))
 }
 
 // Fates counts the exchanges of a sample by what became of them.

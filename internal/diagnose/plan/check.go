@@ -20,7 +20,11 @@ var allSilences = []record.Load{
 func (p *planner) check() {
 	suites := p.Suites()
 	for _, s := range suites {
-		if p.ask(s.Probe(), 1); p.waiting() {
+		// Each loss costs a case much time. If chance takes many, the grid could use up the budget and show nothing.
+		if p.ask(s.Probe(), 1); s.GaveUpToChance() && len(p.Run.Options.Cases) == 0 {
+			p.checkOtherTraffic()
+		}
+		if p.waiting() {
 			return
 		}
 	}

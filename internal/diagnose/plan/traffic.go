@@ -35,7 +35,7 @@ func (p *planner) pathRate(kind record.Traffic) record.Rate {
 		if len(s) == 0 && p.Run.Options.Direction != "" {
 			continue
 		}
-		if rates = append(rates, s.Best()); s.Far() || s.WholeLoss() < threshold.PlainLoss {
+		if rates = append(rates, s.Best()); s.Far() || s.WholeLoss() < threshold.PlainLoss && !s.Stalled() {
 			spared = append(spared, s.Best())
 		}
 	}

@@ -24,7 +24,7 @@ func (p *planner) mixed(direction record.Direction, rate record.Rate, rare bool)
 		// Wi-Fi sends to a group slowly and only once, so those frames are late or lost on any sound link.
 		case d.Name == mix.ByDestination && (p.slowerHop(rate) || p.Run.Port().Kind == record.WiFi):
 			names = []string{"peer"}
-		case d.Name == mix.ByIP && !p.reachesOtherFamily():
+		case d.Name == mix.ByIP && p.Run.Peer.OtherFamily && !p.reachesOtherFamily():
 			names = []string{string(p.Run.Peer.Family)}
 		}
 		if !slices.Equal(names, d.Unasked()) {
@@ -69,11 +69,12 @@ func (p *planner) triggerExplains(st *evidence.Stage) bool {
 }
 
 // explore makes a trial that varies everything, and then one for each value of which that has few exchanges.
-// It follows up the failures of each.
+// It follows up the failures of each. Those after the longest silence come last, since a shorter one may do as well,
+// and takes a tenth of the time.
 func (p *planner) explore(load record.Load) {
 	probe := record.Probe{Step: evidence.StepExplore, Load: load}
 	seen := p.ask(probe, 1)
-	if p.narrowStops(probe) || len(seen.Logs()) == 0 || p.followUp(seen, nil) {
+	if p.narrowStops(probe) || len(seen.Logs()) == 0 || p.followUp(seen, seen[0], nil) {
 		return
 	}
 	scarce, time := mix.LongSilences(), record.Seconds(threshold.SilenceTime)
@@ -90,25 +91,37 @@ func (p *planner) explore(load record.Load) {
 		}
 		probe.Load.Mix.Only = only.String()
 		made := p.ask(probe, 1)
-		if seen = evidence.Union(seen, made); len(p.Stops()) > 0 || len(made.Logs()) == 0 || p.followUp(seen, &value) {
+		if seen = evidence.Union(seen, made); len(p.Stops()) > 0 || len(made.Logs()) == 0 ||
+			p.followUp(seen, made[0], &value) {
 			return
 		}
 	}
+	if longest := mix.LongestSilence(); p.Had(longest.Dimension, longest.Values[0]) {
+		p.followUp(seen, seen[0], &longest)
+	}
 }
 
-// followUp looks for a trigger in some exploring trials, of which the last is new. If that one was made for
-// one value, only the suspects that have it are new. It reports whether the search is over.
-func (p *planner) followUp(seen evidence.Sample, about *mix.Term) bool {
+// followUp looks for a trigger in some exploring trials, of which one is new. If that is about one value, only the
+// suspects that have it are new. It reports whether the search is over.
+func (p *planner) followUp(seen evidence.Sample, latest evidence.Trial, about *mix.Term) bool {
 	if seen.Fates()[record.Stuck] > 0 && p.wakesLate() {
 		return true
 	}
 	load := seen[0].Load
+	waits := func(terms mix.Terms) bool {
+		longest := mix.Terms{mix.LongestSilence()}
+		return terms.Silence() >= longest.Silence() && (about == nil || !longest.Name(about.Dimension, about.Values[0]))
+	}
 	strong, weak := suspectsAbout(seen, about)
-	if p.pursue(load, strong) {
+	if p.pursue(load, slices.DeleteFunc(slices.Clone(strong), func(s trigger.Suspect) bool { return waits(s.Terms) })) {
 		return true
 	}
 	for _, direction := range []record.Direction{record.Send, record.Receive} {
-		if again := p.repeatFailures(seen[len(seen)-1], load, direction); again.Harm().Hit > 0 {
+		near, ok := p.Near(latest, load, direction)
+		if !ok || waits(mix.Read(near.Mix.Trigger)) {
+			continue
+		}
+		if again := p.repeatFailures(near); again.Harm().Hit > 0 {
 			sure, unsure := suspectsAbout(evidence.Union(seen, again), nil)
 			if p.pursue(load, atMost(threshold.MostWeakSuspects, slices.Concat(sure, unsure))) {
 				return true
@@ -127,11 +140,7 @@ func atMost(n int, suspects []trigger.Suspect) []trigger.Suspect {
 }
 
 // repeatFailures sends traffic that is like a trial's few failed exchanges, until it is plain whether they come back.
-func (p *planner) repeatFailures(t evidence.Trial, explored record.Load, direction record.Direction) evidence.Sample {
-	near, ok := p.Near(t, explored, direction)
-	if !ok {
-		return nil
-	}
+func (p *planner) repeatFailures(near record.Load) evidence.Sample {
 	for n := 1; ; n++ {
 		again := p.ask(record.Probe{Step: evidence.StepExplore, Load: near}, n)
 		if hit := again.Harm().Hit; len(again) < n || hit == 0 || hit >= threshold.NearFailures || n == threshold.MostNear {

@@ -20,6 +20,8 @@ import (
 const selectiveAdvice = "Test against another machine, and then from another one. " +
 	"That shows whether this NIC, the other NIC or a switch between them is at fault."
 
+const unsoughtAdvice = "A setting may cure it, but the run ended before all were tried. Give a larger --budget. "
+
 // selective reports each confirmed trigger that no setting cures, and the failures that nothing predicts.
 func (j *judge) selective() {
 	triggers := j.set.Triggers()
@@ -38,10 +40,7 @@ func (j *judge) selective() {
 		f.Summary, f.Details.PValue, f.Details.Episodes = contrastInWords(t), t.P(), len(t.Spells)
 		f.Evidence = append(f.Evidence,
 			fmt.Sprintf("That held in %d fresh trials (p = %.1g).", len(t.Fresh), max(t.P(), 1e-99)))
-		terms := mix.Read(t.Load.Mix.Trigger)
-		if terms.Name(mix.ByProtocol, "syn") {
-			f.Summary += " A lost answer from the peer looks the same."
-		}
+		terms := t.Values()
 		switch f.Cause = cmp.Or(verdict.Cause(terms.Cause()), verdict.Selective); {
 		case f.Details.Symptom == verdict.Corruption:
 			f.Cause, f.Advice = verdict.Corrupted, corruptionAdvice
@@ -59,17 +58,35 @@ func (j *judge) selective() {
 			f.Strength = verdict.Possible
 			j.leaveOpen("%s Whether a NIC setting is the cause was not settled.", f.Headline)
 		case j.cureUnsought(t):
-			f.Advice = "A setting may cure it, but the run ended before all were tried. Give a larger --budget. " + f.Advice
+			f.Advice = unsoughtAdvice + f.Advice
 		}
-		if t.MayBeAcknowledgements() {
+		switch {
+		case t.MayBeAcknowledgements():
 			j.claimUnacknowledged(t, st, f)
-		} else {
+		case terms.Name(mix.ByProtocol, "syn") && !j.set.SawAnswers():
+			f.Headline = fmt.Sprintf("Sending or receiving fails for %s.", f.Details.Trigger)
+			f.Summary += " A lost answer looks the same as a lost request; 'nicsleuth serve' at the peer tells which."
+			c := j.claimOn(st, f)
+			c.Details.Direction, c.Scopes[0].Direction = "", ""
+		default:
 			j.claimOn(st, f)
 		}
 	}
 	if len(triggers) == 0 {
 		j.unpredicted()
 	}
+}
+
+// claimSpells claims a loss of bulk TCP that came back time and again, and whose cure the run had no time to find.
+// Each spell tests one setting only, so that takes long.
+func (j *judge) claimSpells(st *evidence.Stage) {
+	all := st.All()
+	struck := st.Struck(all)
+	f := verdict.Finding{Cause: verdict.Selective, Strength: verdict.Likely, Advice: unsoughtAdvice + selectiveAdvice}
+	f.Details.Symptom, f.Details.Trigger = verdict.Loss, cmp.Or(j.lossTrigger(st, f.Cause), "packets in spells")
+	f.Headline = fmt.Sprintf("%s fails for %s.", st.Verb(), f.Details.Trigger)
+	f.Summary = fmt.Sprintf("%d of %d trials lost packets or stopped, with clean ones between them.", len(struck), len(all))
+	j.claimOn(st, f, struck)
 }
 
 // overflow counts the frames that the NIC had no room for, if they account for a trigger's failures.
@@ -127,6 +144,7 @@ func fatesInWords(s evidence.Sample, lesser record.Fate) string {
 	}{
 		{record.Damaged, "changed"}, {record.Lost, "with lost packets"}, {record.Unconnected, "not connected"},
 		{record.Stuck, "over 70 ms late"}, {record.Late, "over 5 ms late"}, {record.Resent, "not acknowledged in time"},
+		{record.SlowAck, "acknowledged over 5 ms late"},
 	} {
 		if counts[fate.Fate] > 0 && fate.Failed(lesser) {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[fate.Fate], fate.words))
@@ -138,7 +156,7 @@ func fatesInWords(s evidence.Sample, lesser record.Fate) string {
 // mixedTrigger names the exchanges of a stage of mixed traffic.
 func (j *judge) mixedTrigger(st *evidence.Stage) string {
 	if st.Load.Mix.Trigger != "" {
-		return mix.Read(st.Load.Mix.Trigger).Words()
+		return j.set.TriggerUnder(st.Load).Words()
 	}
 	triggers := j.set.Triggers()
 	i := slices.IndexFunc(triggers, func(t evidence.Trigger) bool { return len(t.Spells) > 0 })
@@ -160,7 +178,7 @@ func (j *judge) lossTrigger(st *evidence.Stage, cause verdict.Cause) string {
 	if cause == verdict.LinkLoss {
 		for _, t := range slices.Backward(j.set.Triggers()) {
 			if t.Direction == st.Load.Direction && len(t.Terms) > 0 {
-				return mix.Read(t.Load.Mix.Trigger).Words()
+				return t.Values().Words()
 			}
 		}
 	}
@@ -169,7 +187,7 @@ func (j *judge) lossTrigger(st *evidence.Stage, cause verdict.Cause) string {
 		_, lengths := trigger.Spells(log, st.Load.Direction)
 		spells = append(spells, lengths...)
 	}
-	if len(spells) < threshold.Recurring {
+	if len(spells) == 0 || len(spells) < threshold.Recurring && !st.ComesAndGoes() {
 		return ""
 	}
 	return spellsInWords(spells)
@@ -220,7 +238,7 @@ func (j *judge) unpredicted() {
 			j.follow = "sudo nicsleuth check " + target(j.Run)
 		}
 	case explored.Harm().Hit >= threshold.SpellFailures:
-		j.remark("Of %.0f small messages, some failed (%s). Fresh traffic showed no pattern in that.",
+		j.remark("Of %.0f small messages, some failed (%s). No one kind of them was shown to fail more.",
 			explored.Harm().Of, fatesInWords(explored, ""))
 	}
 }

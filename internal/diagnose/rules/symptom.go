@@ -30,6 +30,9 @@ func (j *judge) explainRest(st *evidence.Stage, outcomes []hypothesis.Outcome) {
 			j.remark("%s That happened at first, and not when the test was repeated.", describeHarm(st))
 		}
 		return
+	case outcomes == nil && st.ComesAndGoes() && j.searchUnfinished(st):
+		j.claimSpells(st)
+		return
 	case outcomes == nil:
 		if st.Load.Family != "" && (st.HasSymptom() || st.SlightLoss) {
 			j.leaveOpen("%s", st.Describe())

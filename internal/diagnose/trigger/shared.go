@@ -10,7 +10,7 @@ import (
 // Shared gives the unusual values that a trial's failed exchanges have in common, or else those of the first one.
 // A few failures cannot single out a value, but traffic that is like them can.
 func Shared(log *record.Exchanges, direction record.Direction) (values mix.Terms, all Tally) {
-	fates := Question{Direction: direction}.fates(log)
+	fates := log.Fates(direction)
 	var first, shared mix.Terms
 	for i := range min(len(fates), len(log.Frames)) {
 		fate := record.Fate(fates[i : i+1])

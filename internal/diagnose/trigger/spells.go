@@ -34,14 +34,14 @@ func Spells(log *record.Exchanges, direction record.Direction) (s Suspect, lengt
 	// A spell ends where a whole moment that had traffic passes without being one of the bad ones.
 	var first, last int
 	open := false
-	for i, at := range log.Milliseconds[:min(len(log.Milliseconds), len(t.fates(log)))] {
+	for i, at := range log.Milliseconds[:min(len(log.Milliseconds), len(log.Fates(direction)))] {
 		switch row := i + 1; {
 		case t.all.Bit(row) == 0:
 		case s.rows.Bit(row) == 0 && open:
 			lengths, open = append(lengths, record.Seconds(last-first)/1000), false
 		case s.rows.Bit(row) == 1 && t.failed.Bit(row) == 1:
 			// What leaves in the last moments of a stall is not held for long enough to be stuck.
-			if last = at; record.Fate(t.fates(log)[i:i+1]) == record.Stuck {
+			if last = at; record.Fate(log.Fates(direction)[i:i+1]) == record.Stuck {
 				last += int(record.StuckAfter.Milliseconds())
 			}
 			if !open {

@@ -23,23 +23,18 @@ type Question struct {
 	Counts record.Fate
 }
 
-func (q Question) fates(log *record.Exchanges) string {
-	if q.Direction == record.Send {
-		return log.Sent
-	}
-	return log.Received
-}
-
 func (q Question) anyFailed(log *record.Exchanges) bool {
 	if q.Counts != "" {
-		return strings.Contains(q.fates(log), string(q.Counts))
+		return strings.Contains(log.Fates(q.Direction), string(q.Counts))
 	}
-	return strings.ContainsFunc(q.fates(log), func(letter rune) bool { return record.Fate(letter).Failed("") })
+	return strings.ContainsFunc(log.Fates(q.Direction), func(letter rune) bool { return record.Fate(letter).Failed("") })
 }
 
-// Among holds for the exchanges that can show the harm. Only datagrams are timed, and only TCP is sent again.
+// Among holds for the exchanges that can show the harm. Only datagrams are timed, and only TCP is acknowledged.
 func (q Question) Among() mix.Terms {
-	return mix.Read(map[record.Fate]string{record.Late: "protocol=udp", record.Resent: "protocol=tcp"}[q.Counts])
+	return mix.Read(map[record.Fate]string{
+		record.Late: "protocol=udp", record.Resent: "protocol=tcp", record.SlowAck: "protocol=tcp",
+	}[q.Counts])
 }
 
 // Suspect is some values with which exchanges fail more often.
@@ -74,7 +69,7 @@ func byScore(a, b Suspect) int { return cmp.Compare(b.Score, a.Score) }
 // before it leave, so that a false one cannot hide a true one.
 func Suspects(logs []*record.Exchanges) (all []Suspect) {
 	for _, direction := range []record.Direction{record.Send, record.Receive} {
-		for _, counts := range []record.Fate{"", record.Late, record.Resent} {
+		for _, counts := range []record.Fate{"", record.Late, record.Resent, record.SlowAck} {
 			q := Question{direction, counts}
 			if !slices.ContainsFunc(logs, q.anyFailed) {
 				continue
@@ -164,19 +159,51 @@ func Confirm(fresh []*record.Exchanges, s Suspect) (Suspect, Outcome) {
 		c.With.Failed == 0 && !s.Strong() && len(fresh) >= threshold.WeakContrasts,
 		c.surprise() < -math.Log(threshold.WeakSuspect) && !s.Strong() && len(fresh) >= threshold.StrayContrasts:
 		return s, Refuted
-	case c.With.Failed+c.Without.Failed >= threshold.FutileFailures && !c.exceeds(threshold.TriggerFutile):
+	case c.With.Failed+c.Without.Failed >= threshold.FutileFailures && !c.standsOut(threshold.TriggerFutile):
 		return s, Refuted
 	}
 	return s, Undecided
 }
 
-// recurs reports whether a suspect stands out even without its worst trial. One bad moment, or one bad port that
-// the kernel chose, is in one trial only.
+// Narrow adds a term to a confirmed trigger, if its exchanges fail only with that as well. The trials that are made
+// under a trigger have far more of its exchanges than those that confirmed it.
+func Narrow(logs []*record.Exchanges, s Suspect) Suspect {
+	t := tabulate(logs, Question{Direction: s.Direction})
+	t.keep(t.meeting(s.Terms))
+	var needed []Suspect
+	for _, c := range t.candidates(nil) {
+		contrast := t.contrast(c.rows, both(c.among, t.all))
+		more := t.suspectOf(both(c.rows, t.all), contrast, contrast.surprise()-c.peers, c.Term)
+		if s.Terms.Of(c.Dimension) == nil && t.suffers(contrast) &&
+			more.P() <= threshold.TriggerConfirmed && t.recurs(more) {
+			needed = append(needed, more)
+		}
+	}
+	if len(needed) > 0 {
+		s.Terms = slices.Concat(s.Terms, slices.MinFunc(needed, byScore).Terms)
+		t = tabulate(logs, s.Question)
+		s.Contrast = t.contrast(t.meeting(s.Terms), t.all)
+	}
+	return s
+}
+
+// recurs reports whether a suspect stands out even without its worst trial, and fails in most of those in which
+// it should. A bad moment, or a bad port that the kernel chose, is in few trials.
 func (t *table) recurs(s Suspect) bool {
-	failing := both(s.rows, t.failed)
+	failing, lead := both(s.rows, t.failed), 0
+	for _, trial := range t.byTrial {
+		switch due := s.With.share() * float64(count(trial, s.rows)); {
+		case due < threshold.FailuresDue:
+		case threshold.TriggerExcess*float64(count(trial, failing)) >= due:
+			lead++
+		default:
+			lead--
+		}
+	}
 	worst := slices.MaxFunc(t.byTrial, func(a, b rows) int { return count(a, failing) - count(b, failing) })
 	rest := t.contrast(s.rows, without(t.all, worst))
-	return rest.exceeds(threshold.TriggerFutile) && rest.surprise() >= -math.Log(threshold.TriggerDoubted)
+	return lead >= 0 && rest.standsOut(threshold.TriggerFutile) &&
+		rest.surprise() >= -math.Log(threshold.TriggerDoubted)
 }
 
 // candidate is a term, with the logarithm of how many like it there are.
@@ -219,8 +246,12 @@ func (t *table) best(of mix.Terms) (Suspect, bool) {
 		if of != nil && !term.foretold {
 			chance = threshold.TermConfirmed
 		}
-		c := t.contrast(term.rows, both(both(within.rows, term.among), t.all))
-		return c.exceeds(threshold.TriggerExcess) && c.surprise() >= -math.Log(chance)
+		standsOut := func(among rows, chance float64) bool {
+			c := t.contrast(term.rows, among)
+			return c.standsOut(threshold.TriggerExcess) && c.surprise() >= -math.Log(chance)
+		}
+		among := both(both(within.rows, term.among), t.all)
+		return standsOut(among, chance) && (of == nil || standsOut(t.alike(term.rows, among), threshold.TermSuspected))
 	}
 	for _, a := range firsts[:min(len(firsts), mostFirsts)] {
 		for _, b := range candidates {
@@ -231,16 +262,37 @@ func (t *table) best(of mix.Terms) (Suspect, bool) {
 			}
 		}
 	}
-	excess := float64(threshold.TriggerExcess)
-	if t.Counts != "" {
-		excess = threshold.LesserExcess
-	}
 	if found = slices.DeleteFunc(found, func(s Suspect) bool {
-		return !s.exceeds(excess) || s.surprise() < -math.Log(threshold.WeakSuspect)
+		// While everything is varied, one exchange's harm spills over on others. Fresh traffic has less of that.
+		blurred := of == nil && t.Counts == "" && s.Strong() && s.standsOut(threshold.TriggerFutile)
+		return !t.suffers(s.Contrast) && !blurred || s.surprise() < -math.Log(threshold.WeakSuspect)
 	}); len(found) == 0 {
 		return Suspect{}, false
 	}
 	return slices.MaxFunc(found, func(a, b Suspect) int { return cmp.Compare(a.fit, b.fit) }), true
+}
+
+// alike leaves, of some exchanges, those with the values that all of a set have, as far as that leaves controls. Only
+// UDP has ECN marks, so those would otherwise stand out under any fault of UDP.
+func (t *table) alike(set, among rows) rows {
+	set = both(set, among)
+	for _, c := range t.columns {
+		for _, name := range c.names {
+			if those := c.rows[name]; those != nil && !c.Many && count(set, those) == count(set, set) &&
+				count(among, those) > count(set, set) {
+				among = both(among, those)
+			}
+		}
+	}
+	return among
+}
+
+// suffers reports whether some exchanges fail so much more than the others as a trigger's must.
+func (t *table) suffers(c Contrast) bool {
+	if t.Counts != "" {
+		return c.exceeds(threshold.LesserExcess)
+	}
+	return c.standsOut(threshold.TriggerExcess)
 }
 
 // showsWayBack reports whether some missing acknowledgements are all that the trials can show of the other
@@ -254,7 +306,8 @@ func (t *table) candidates(of mix.Terms) (all []candidate) {
 	dimensions := math.Log(float64(len(t.columns)))
 	for _, c := range t.columns {
 		// A core that is busy with other work is late with ours.
-		if t.Counts == record.Resent && !c.Neutral || t.Counts == record.Late && (c.Many || c.Timed) {
+		timed, acknowledged := t.Counts == record.Late || t.Counts == record.SlowAck, t.Counts != "" && t.Counts != record.Late
+		if acknowledged && !c.Neutral || timed && (c.Many || c.Timed) {
 			continue
 		}
 		names := slices.DeleteFunc(slices.Clone(c.names), func(name string) bool {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"net"
+	"net/netip"
 	"slices"
 
 	"github.com/nicsleuth/nicsleuth/internal/measure/sock"
@@ -33,6 +34,8 @@ const (
 	Take Op = "take"
 	// Echo takes a Channel of TCP. The server then sends back whatever comes on it.
 	Echo Op = "echo"
+	// LinkLocal asks for the server's IPv6 address on the link that it shares with the client. Its result is an Address.
+	LinkLocal Op = "link-local"
 	// StartMixed takes a Schedule, and is answered as the server begins to follow it.
 	StartMixed Op = "start-mixed"
 	// FinishMixed is answered once the server has sent its part, with what it saw: a mixed.Report.
@@ -55,6 +58,11 @@ type Reply struct {
 // Channel names one of a session's data connections or UDP flows.
 type Channel struct {
 	ID int `json:"channel"`
+}
+
+// Address is not valid if the server has none.
+type Address struct {
+	IP netip.Addr `json:"ip"`
 }
 
 // Opening is what OpenTCP and OpenUDP take.

@@ -3,6 +3,7 @@ package mixed
 import (
 	"net"
 	"net/netip"
+	"strconv"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -37,6 +38,21 @@ func LinkTo(peer netip.Addr, device string) *Link {
 	}
 	return nil
 }
+
+// OwnIPv6 is this host's link-local address there. It is not valid if there is none that is ready for use.
+func (l *Link) OwnIPv6() (own netip.Addr) {
+	// a dump that was cut short may still have it
+	addresses, _ := netlink.AddrList(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: l.index}}, netlink.FAMILY_V6)
+	for _, a := range addresses {
+		if a.IP.IsLinkLocalUnicast() && a.Flags&unix.IFA_F_TENTATIVE == 0 {
+			own, _ = netip.AddrFromSlice(a.IP) // it is an address
+		}
+	}
+	return own
+}
+
+// Scoped ties a link-local address to the link. It goes by number, since a name may be of another namespace.
+func (l *Link) Scoped(address netip.Addr) netip.Addr { return address.WithZone(strconv.Itoa(l.index)) }
 
 // ends gives a connection's two addresses.
 func ends(conn net.Conn) (local, remote netip.AddrPort) {

@@ -22,8 +22,10 @@ import (
 )
 
 const (
-	// A step that is overdue is left out. To catch up would send a burst that nobody asked for.
+	// A step that is overdue is left out.
 	overdue = 3 * time.Millisecond
+	// mostCatchUp is what one pause between steps may be cut short by.
+	mostCatchUp = 500 * time.Microsecond
 	// The payload of one frame and that of one packet are at most these.
 	mostFrame, mostPacket = 9000, 64000
 )
@@ -33,7 +35,7 @@ type End struct {
 	Steps []mix.Step
 	// Rate is the one that the schedule was drawn for.
 	Rate record.Rate
-	// Sends is set if this end sends the steps. It always receives.
+	// Sends is set if this end sends the steps. It always receives, and the client always opens the new connections.
 	Sends bool
 	// Flows has nil for a connection that could not be made.
 	Flows []*net.TCPConn
@@ -48,58 +50,8 @@ type End struct {
 	Cores []int
 	// Connect makes a new connection, and says how that went. It is nil at the server.
 	Connect func(ipv6 bool) record.Fate
-}
-
-// Report is what one end knows. Each string has the letter of a record.Fate for each step.
-type Report struct {
-	// Sent has the fates of TCP and of new connections. Of UDP it says only whether it left.
-	Sent string `json:"sent"`
-	// Received has the fates of the other end's UDP, should that have left.
-	Received string `json:"received"`
-}
-
-// Fates joins what a sender and its receiver know. A report that does not fit the steps says nothing.
-func Fates(steps []mix.Step, sender, receiver Report) string {
-	known := []record.Fate{
-		record.Arrived, record.Late, record.Resent, record.Stuck, record.Lost, record.Damaged, record.Unconnected,
-	}
-	letter := func(report string, i int) record.Fate {
-		if len(report) != len(steps) || !slices.Contains(known, record.Fate(report[i:i+1])) {
-			return record.NotMade
-		}
-		return record.Fate(report[i : i+1])
-	}
-	fates := make([]record.Fate, len(steps))
-	for i, s := range steps {
-		if fates[i] = letter(sender.Sent, i); s.Protocol == mix.UDP && fates[i] == record.Arrived {
-			fates[i] = letter(receiver.Received, i)
-		}
-	}
-	return spell(fates)
-}
-
-// WithoutFilteredGroups takes back the losses of multicast, or of broadcast, if not one such frame arrived.
-// Firewalls and clouds drop them all, and that is no fault.
-func WithoutFilteredGroups(steps []mix.Step, fates string) string {
-	letters, passes := []byte(fates), map[mix.Destination]bool{mix.Unicast: true}
-	for i, s := range steps {
-		fate := record.Fate(fates[i : i+1])
-		passes[s.To] = passes[s.To] || fate != record.Lost && fate != record.NotMade
-	}
-	for i, s := range steps {
-		if !passes[s.To] {
-			letters[i] = record.NotMade[0]
-		}
-	}
-	return string(letters)
-}
-
-func spell(fates []record.Fate) string {
-	var text []byte
-	for _, f := range fates {
-		text = append(text, f...)
-	}
-	return string(text)
+	// Listening is the port to which those come. It is 0 at the client.
+	Listening uint16
 }
 
 // Pack writes steps for the other end.
@@ -133,6 +85,8 @@ type Run struct {
 	awaited []awaited
 	fills   map[byte][]byte
 	inbox   inbox
+	// halfOpen is nil at the client.
+	halfOpen *halfOpen
 	// nextGroup is the earliest step that may go to a group, whatever the schedule says.
 	nextGroup time.Duration
 	sending   sync.WaitGroup
@@ -157,7 +111,11 @@ func (e End) Start(ctx context.Context) *Run {
 	if e.UDP != nil {
 		r.listen()
 	}
-	if began := time.Now(); e.Sends {
+	began := time.Now()
+	if e.Listening != 0 && slices.ContainsFunc(e.Steps, func(s mix.Step) bool { return s.Protocol == mix.SYN }) {
+		r.halfOpen = watchHalfOpen(ctx, e.Listening, began.Add(r.roundTrip()))
+	}
+	if e.Sends || e.Connect != nil {
 		r.sending.Go(func() { r.follow(ctx, began) })
 	}
 	return r
@@ -166,16 +124,26 @@ func (e End) Start(ctx context.Context) *Run {
 func (r *Run) follow(ctx context.Context, began time.Time) {
 	pin := newPin()
 	defer pin.release()
+	// free is when the latest step that was taken has left the wire, and late how long after its time it was taken.
+	var free, late time.Duration
 	for i, s := range r.Steps {
+		if !r.Sends && s.Protocol != mix.SYN {
+			continue
+		}
 		if s.Protocol != mix.SYN && int(s.Core) < len(r.Cores) {
 			pin.moveTo(r.Cores[s.Core])
 		}
 		due := began.Add(s.At() - r.lead(s))
-		if !r.sleepUntil(ctx, due) {
+		// A sender that is behind catches up by little, or its steps would run together as a burst that is not in the log.
+		if !r.sleepUntil(ctx, due.Add(max(late-min((s.At()-free)/2, mostCatchUp), 0))) {
 			return
 		}
+		if time.Since(due) > overdue {
+			late = 0
+			continue
+		}
+		free, late = s.At()+s.WireTime(r.Rate), time.Since(due)
 		switch {
-		case time.Since(due) > overdue:
 		case s.Protocol == mix.TCP && int(s.Flow) < len(r.flows):
 			r.sendTCP(i)
 		case s.Protocol == mix.UDP && r.UDP != nil:
@@ -203,9 +171,8 @@ func (r *Run) lead(s mix.Step) time.Duration {
 
 // sleepUntil looks after the exchanges in flight meanwhile. It reports false if ctx has ended.
 func (r *Run) sleepUntil(ctx context.Context, due time.Time) bool {
-	const longestNap = 10 * time.Millisecond
-	for r.findStuck(); ctx.Err() == nil && time.Until(due) > 0; r.findStuck() {
-		sock.Nap(min(time.Until(due), longestNap))
+	for next := r.findOverdue(); ctx.Err() == nil && time.Until(due) > 0; next = r.findOverdue() {
+		sock.Nap(min(time.Until(due), next))
 	}
 	return ctx.Err() == nil
 }
@@ -221,7 +188,9 @@ func (r *Run) Stop() Report {
 	}
 	r.draining.Wait()
 	r.Groups.Close()
-	return Report{Sent: spell(r.fates), Received: spell(r.received())}
+	received := r.received()
+	r.halfOpen.enter(r.Steps, received)
+	return Report{Sent: spell(r.fates), Received: spell(received)}
 }
 
 // shape gives a step's frames and the payload of each, where a full one has so many bytes.

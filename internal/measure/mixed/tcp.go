@@ -26,10 +26,11 @@ type flow struct {
 	open, lastLost int
 }
 
-// awaited is an exchange that is stuck if it has not been acknowledged by a time.
+// awaited is an exchange that gets a fate if it has not been acknowledged by a time.
 type awaited struct {
 	index int
 	by    time.Time
+	fate  record.Fate
 }
 
 func newFlow(conn *net.TCPConn) flow {
@@ -99,8 +100,11 @@ func (r *Run) sendTCP(index int) {
 	}
 	f.open, r.fates[index], r.Bytes = index, record.Arrived, r.Bytes+record.Bytes(written)
 	// A small congestion window lets only two frames out in each round trip.
-	wait := record.StuckAfter + 2*s.WireTime(r.Rate) + f.roundTrip()*time.Duration(2+frames/2)
-	r.awaited = append(r.awaited, awaited{index, time.Now().Add(wait)})
+	due := time.Now().Add(2*s.WireTime(r.Rate) + f.roundTrip()*time.Duration(2+frames/2))
+	if r.UDP == nil {
+		r.awaited = append(r.awaited, awaited{index, due.Add(record.LateAfter), record.SlowAck})
+	}
+	r.awaited = append(r.awaited, awaited{index, due.Add(record.StuckAfter), record.Stuck})
 }
 
 // writeTCP sends one packet. It does not wait for room, which would hold up the schedule.
@@ -175,20 +179,26 @@ func (r *Run) settle(f *flow, last bool) (free bool) {
 	return true
 }
 
-// findStuck looks at the exchanges whose time is up. Any peer may delay its acknowledgement of one segment's
-// worth for longer than we wait, so more than that has to be missing.
-func (r *Run) findStuck() {
-	now := time.Now()
+// findOverdue looks at the exchanges whose time is up, and says how soon to look again. Any peer may
+// delay its acknowledgement of one segment's worth for longer than we wait, so more than that has to be stuck.
+func (r *Run) findOverdue() (next time.Duration) {
+	const longestNap = 10 * time.Millisecond
+	now, next := time.Now(), longestNap
 	r.awaited = slices.DeleteFunc(r.awaited, func(a awaited) bool {
 		f := &r.flows[r.Steps[a.index].Flow]
 		if f.open != a.index || f.conn == nil {
 			return true
 		} else if now.Before(a.by) {
+			if a.fate == record.SlowAck { // the next step may release it, so this one must be looked at on time
+				next = min(next, a.by.Sub(now))
+			}
 			return false
 		}
-		if info, err := f.read(); err == nil && info.Unacknowledged() > record.Bytes(info.Snd_mss) {
-			r.fates[a.index] = record.Stuck
+		info, err := f.read()
+		if err == nil && inFlight(&info) && (a.fate == record.SlowAck || info.Unacknowledged() > record.Bytes(info.Snd_mss)) {
+			r.fates[a.index] = a.fate
 		}
 		return true
 	})
+	return next
 }

@@ -126,7 +126,7 @@ func (r *caseRun) all(ctx context.Context, cases []record.Case) (results record.
 // try sends one batch from the start of cases, and gives the fates of at least the first.
 func (r *caseRun) try(ctx context.Context, cases []record.Case, together bool, try int) (fates []fate, err error) {
 	datagrams, began := cases[0].Kind.Datagrams(), time.Now()
-	if !datagrams && mssOf(cases[0]) != r.segment {
+	if r.replaceLossyControl(); !datagrams && mssOf(cases[0]) != r.segment {
 		err = r.close()
 	}
 	if err == nil && r.conn == nil {

@@ -49,6 +49,8 @@ type iperf3 struct {
 	optionBytes int
 	// mixedTrials counts those so far, so that each gets a schedule of its own.
 	mixedTrials int
+	// linkLocal is the IPv6 address of a server that was given by its IPv4 address alone, once that has been reached.
+	linkLocal netip.Addr
 }
 
 var iperf3Traffic = []record.Traffic{

@@ -137,6 +137,9 @@ func (r *mixedRun) setUp(ctx context.Context) (err error) {
 	if r.control.RemoteAddr().(*net.TCPAddr).Port != int(r.to.Port()) {
 		return unsupportedf("mixed traffic needs connections from here to %v; let them through the firewall", r.to)
 	}
+	if err := r.findLinkLocal(ctx); err != nil {
+		return err
+	}
 	if r.blocked == nil {
 		if err := r.openUDP(ctx); errors.Is(err, ErrUnsupported) {
 			t.closeData()
@@ -152,7 +155,8 @@ func (r *mixedRun) setUp(ctx context.Context) (err error) {
 
 func (r *mixedRun) plan(datagrams bool) (err error) {
 	reach := mix.Reach{
-		Usual: record.FamilyOf(r.to.Addr()), Other: r.trial.description.OtherFamily, Datagram: datagrams, Cores: r.cores,
+		Usual: record.FamilyOf(r.to.Addr()), Other: r.trial.description.OtherFamily || r.ours && r.linkLocal.IsValid(),
+		Datagram: datagrams, Cores: r.cores,
 	}
 	_ = r.trial.options.within(func() error { // then neither can be had
 		r.link, reach.Raw = mixed.LinkTo(r.to.Addr(), r.trial.options.Interface), mixed.MayWriteHeaders()
@@ -175,8 +179,8 @@ func (r *mixedRun) plan(datagrams bool) (err error) {
 }
 
 func (r *mixedRun) address(ipv6 bool) netip.AddrPort {
-	for _, address := range r.trial.host.addresses {
-		if address.Is6() == ipv6 && r.to.Addr().Is6() != ipv6 {
+	for _, address := range append(slices.Clone(r.trial.host.addresses), r.linkLocal) {
+		if address.IsValid() && address.Is6() == ipv6 && r.to.Addr().Is6() != ipv6 {
 			return netip.AddrPortFrom(address, r.to.Port())
 		}
 	}

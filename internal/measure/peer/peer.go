@@ -24,6 +24,8 @@ var (
 	ErrBadPeer = errors.New("bad peer")
 	// ErrDataSpent is Measure's error once Options.MaxData is used up.
 	ErrDataSpent = errors.New("the data limit is used up; raise --max-data to go on")
+	// ErrControlLost marks a trial whose orders timed out after the server had answered. It is worth making again.
+	ErrControlLost = errors.New("the control connection timed out")
 	// ErrUnsupported marks a load that this peer cannot carry.
 	ErrUnsupported = errors.New("this peer cannot carry that load")
 	// ErrReceiveOnly answers an upload to a URL that can only be downloaded. Describe then says so too.

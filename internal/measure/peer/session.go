@@ -27,6 +27,21 @@ type session struct {
 	// conn is the open channel, or nil.
 	conn    net.Conn
 	channel iperf.Channel
+	// replaced counts the control connections that were given up.
+	replaced int
+}
+
+// replaceLossyControl ends a session whose orders keep having to be sent again, so that the next channel begins a new
+// one. Its ports may have put it on a bad queue or path, where each order waits for timeouts.
+func (s *session) replaceLossyControl() {
+	const mostResent, mostReplaced = 2, 2
+	if s.control == nil || !s.ours || s.replaced == mostReplaced {
+		return
+	}
+	if info, err := sock.ReadInfo(s.control.TCPConn); err == nil && info.Total_retrans > mostResent {
+		s.trial.close()
+		s.control, s.conn, s.replaced = nil, nil, s.replaced+1
+	}
 }
 
 // orderError is the server's reason for failing an order. The session goes on; after any other error it is over.
@@ -47,7 +62,7 @@ func order[Args iperf.Batch | iperf.Opening | iperf.Channel | iperf.Schedule | s
 }
 
 // result waits for the oldest unanswered order, unless sending it failed.
-func result[Result iperf.Outcome | iperf.Channel | mixed.Report | struct{}](
+func result[Result iperf.Outcome | iperf.Channel | iperf.Address | mixed.Report | struct{}](
 	s *session, sendErr error,
 ) (r Result, err error) {
 	const longestOrder = 10 * time.Second
@@ -58,7 +73,11 @@ func result[Result iperf.Outcome | iperf.Channel | mixed.Report | struct{}](
 	}
 	switch {
 	case err != nil:
-		return r, fmt.Errorf("the server at %v stopped answering (%w); check that it is still running", s.to, err)
+		err = fmt.Errorf("the server at %v stopped answering (%w); check that it is still running", s.to, err)
+		if timedOut(err) {
+			err = kindError{ErrControlLost, err}
+		}
+		return r, err
 	case reply.Unknown:
 		return r, notOurs(s.to)
 	case reply.Error != "":

@@ -11,6 +11,14 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/measure/mixed"
 )
 
+// linkLocal tells only a neighbour, who could learn the address anyway.
+func (s *session) linkLocal(none) (a iperf.Address, _ error) {
+	if link := mixed.LinkTo(s.control.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap(), ""); link != nil {
+		a.IP = link.OwnIPv6()
+	}
+	return a, nil
+}
+
 // startMixed takes over the connections that the client has opened, and begins to follow its schedule.
 func (s *session) startMixed(m iperf.Schedule) (none, error) {
 	steps, err := mixed.Unpack(m.Steps)
@@ -22,6 +30,7 @@ func (s *session) startMixed(m iperf.Schedule) (none, error) {
 	}
 	end := mixed.End{
 		Steps: steps, Rate: m.Rate, Sends: m.ServerSends, Flows: make([]*net.TCPConn, iperf.MaxStreams), Datagram: m.Datagram,
+		Listening: uint16(s.control.LocalAddr().(*net.TCPAddr).Port),
 	}
 	if end.UDP, _ = s.channels[m.ID].(*net.UDPConn); end.UDP != nil {
 		end.Groups = mixed.JoinGroups(end.UDP, steps)

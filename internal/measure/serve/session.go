@@ -39,6 +39,7 @@ var operations = map[iperf.Op]operation{
 	iperf.Take:    op((*session).take),
 	iperf.Echo:    op((*session).echo),
 
+	iperf.LinkLocal:   op((*session).linkLocal),
 	iperf.StartMixed:  op((*session).startMixed),
 	iperf.FinishMixed: op((*session).finishMixed),
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"time"
 	"unsafe"
 
 	"github.com/vishvananda/netlink/nl"
@@ -59,6 +60,35 @@ func Each(use func(*Socket)) error {
 	// Sockets in these states have no statistics, and a busy server has very many.
 	const states = ^uint32(1<<unix.BPF_TCP_TIME_WAIT|1<<unix.BPF_TCP_SYN_RECV|1<<unix.BPF_TCP_NEW_SYN_RECV) & 0xfff
 	var s Socket
+	return dump(states, func(message []byte) {
+		if s.parse(message) {
+			use(&s)
+		}
+	})
+}
+
+// HalfOpen gives the moments at which SYNs came to a port, of those that were answered once and have had no reply.
+// It reports false if it cannot see the port's listener, and so could not see those either.
+func HalfOpen(port uint16) (came []time.Time, seen bool) {
+	const states = 1<<unix.BPF_TCP_LISTEN | 1<<unix.BPF_TCP_SYN_RECV | 1<<unix.BPF_TCP_NEW_SYN_RECV
+	// The kernel tells how long it will yet wait to repeat its answer, which it first does after a second.
+	const repeatsAt, expiresAt, firstWait = 3, 52, time.Second
+	var s Socket
+	err := dump(states, func(m []byte) {
+		switch {
+		case !s.parse(m) || s.Local.Port() != port:
+		case s.Listening:
+			seen = true
+		case m[repeatsAt] == 0:
+			left := time.Duration(binary.NativeEndian.Uint32(m[expiresAt:])) * time.Millisecond
+			came = append(came, time.Now().Add(left-firstWait))
+		}
+	})
+	return came, seen && err == nil
+}
+
+// dump lends use the kernel's message on each TCP socket that is in one of some states.
+func dump(states uint32, use func(message []byte)) error {
 	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
 		body := make([]byte, requestSize)
 		body[0], body[1], body[2] = family, unix.IPPROTO_TCP, 1<<(attrInfo-1)|1<<(attrMemory-1)
@@ -66,9 +96,7 @@ func Each(use func(*Socket)) error {
 		request := nl.NewNetlinkRequest(unix.SOCK_DIAG_BY_FAMILY, unix.NLM_F_DUMP)
 		request.AddRawData(body)
 		err := request.ExecuteIter(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, func(message []byte) bool {
-			if s.parse(message) {
-				use(&s)
-			}
+			use(message)
 			return true
 		})
 		switch {

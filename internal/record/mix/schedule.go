@@ -52,8 +52,8 @@ const (
 	firstPort, portRange = 10000, 20000
 	// leastGap is between two steps. Go and the kernel keep it on a small machine.
 	leastGap = 600 * time.Microsecond
-	// synGap keeps new connections under the 25 a second that OpenWrt's firewall allows.
-	synGap = 48 * time.Millisecond
+	// SYNGap keeps new connections under the 25 a second that OpenWrt's firewall allows.
+	SYNGap = 48 * time.Millisecond
 	// GroupGap is the least time between two multicast or broadcast frames, which every host on the link has to look at.
 	GroupGap = 20 * time.Millisecond
 	// leadIn lets both ends get going.
@@ -179,6 +179,11 @@ func (p *planner) dealOptions(contrast bool) {
 			share = (share - suspectedShare) / (1 - suspectedShare)
 		}
 		pick := max(w.at(share), 0)
+		// Only IPv4 can go without timestamps, so its flows make up for the others.
+		if Options(pick) == UsualOptions && p.reach.Other &&
+			p.random.Float64()*w.each[UsualOptions] < w.each[NoTimestamps] {
+			pick = int(NoTimestamps)
+		}
 		if Options(pick) == NoTimestamps && (!p.reach.Raw || p.flow(flow).IPv6) {
 			pick = int(UsualOptions)
 		}
@@ -227,7 +232,7 @@ func (p *planner) timeline(load record.Load) (drafts []draft) {
 		if d.Microseconds = uint32(at / time.Microsecond); d.Protocol == SYN {
 			p.syns++
 			// A fixed gap could keep step with the silences, and never meet one.
-			p.nextSYN = at + synGap + time.Duration(p.random.Int64N(int64(synGap/4)))
+			p.nextSYN = at + SYNGap + time.Duration(p.random.Int64N(int64(SYNGap/4)))
 		} else if d.To != Unicast {
 			p.nextGroup = at + GroupGap
 		}

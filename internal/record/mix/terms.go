@@ -161,7 +161,7 @@ func (terms Terms) Silence() record.Seconds {
 func (terms Terms) Interval() record.Seconds {
 	interval := leastGap
 	if slices.Equal(terms.Of(ByProtocol), []string{"syn"}) {
-		interval = synGap
+		interval = SYNGap
 	} else if to := terms.Of(ByDestination); to != nil && !slices.Contains(to, "peer") {
 		interval = GroupGap
 	}
@@ -186,6 +186,9 @@ func (terms Terms) Meets() record.Meets {
 func LongSilences() []Term {
 	return []Term{{BySilence, []string{"25ms"}}, {BySilence, []string{"120ms"}}}
 }
+
+// LongestSilence is drawn only in a long schedule.
+func LongestSilence() Term { return Term{BySilence, []string{"1s"}} }
 
 // Groups are the destinations of which a schedule of everything has only a few frames.
 func Groups() Term { return Term{ByDestination, []string{"multicast", "broadcast"}} }
