@@ -24,7 +24,7 @@ func measurements(set *evidence.Set) (rows []verdict.Measurement) {
 	plain := evidence.All(set.Run).Where(func(t evidence.Trial) bool {
 		// Other traffic has no rate to compare. Its findings, and what is covered, give its figures.
 		return t.Point == "" && t.Step != evidence.StepPathMTU && t.Step != evidence.StepSustain &&
-			(t.Load.Bulk() || !diagnosis)
+			t.Step != evidence.StepFullRing && (t.Load.Bulk() || !diagnosis)
 	})
 	for _, s := range evidence.Group(plain, func(t evidence.Trial) string { return evidence.Label(t.Probe) }) {
 		row, c := measurement(set, s), evidence.ConditionOf(s[0].Probe)

@@ -41,15 +41,31 @@ func TestFaultsThatBulkTCPNeverMeets(t *testing.T) {
 	}
 }
 
-func TestAFaultOfSomeFlowsGetsItsTrigger(t *testing.T) {
+func TestSelectiveFaultsGetTheirTriggers(t *testing.T) {
 	t.Parallel()
-	out := inLab(t, "sound fault=loss=20%,send,flow=3/8", "nicsleuth diagnose --no-changes --json $NICSLEUTH_PEER")
-	// With no setting tried, it is not known that none cures it.
-	result := parseResult(t, out)
-	if found := result.Findings; result.Verdict != verdict.Inconclusive || len(found) == 0 ||
-		found[0].Cause != verdict.Selective || found[0].Strength != verdict.Possible ||
-		!strings.Contains(found[0].Details.Trigger, "local port") {
-		t.Errorf("got %s", out)
+	for _, c := range []struct {
+		fault, trigger string
+		direction      record.Direction
+		peer           []string
+	}{
+		{"loss=20%,send,flow=3/8", "local port", record.Send, nil},
+		{"loss=30%,receive,syn", "new connections", record.Receive, nil},
+		// The peer is given by its IPv4 address.
+		{"loss=20%,send,ipv6,dscp=46", "over IPv6 with DSCP 46", record.Send, nil},
+		{"hold=30%,send", "no other traffic follows", "", stockIperf3},
+	} {
+		t.Run(c.fault, func(t *testing.T) {
+			t.Parallel()
+			out := inLab(t, "sound speed=100M fault="+c.fault, "nicsleuth diagnose --no-changes --json $NICSLEUTH_PEER",
+				c.peer...)
+			// With no setting tried, it is not known that none cures it.
+			result := parseResult(t, out)
+			if found := result.Findings; result.Verdict != verdict.Inconclusive || len(found) == 0 ||
+				found[0].Cause != verdict.Selective || found[0].Strength != verdict.Possible ||
+				!strings.Contains(found[0].Details.Trigger, c.trigger) || found[0].Details.Direction != c.direction {
+				t.Errorf("got %s", out)
+			}
+		})
 	}
 }
 

@@ -37,6 +37,9 @@ var drivers = map[driverName]driver{
 	"virtio_net": {"", "virtio_net.c", strict("virtio-net-pci"), nil},
 }
 
+// shortRing has a receive ring of 64, which QEMU's endless wire overflows.
+const shortRing driverName = "8139cp"
+
 // mends repair bugs that a stock driver still has, so that they are not taken for a mutant's or for a wrong blame.
 var mends = map[driverName][]edit{
 	// Of a TSO packet's payload in the first buffer, atl1 maps the greater of that length and its limit, not the lesser.

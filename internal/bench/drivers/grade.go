@@ -43,6 +43,8 @@ type truth struct {
 	unknown bool
 	// sound is set for a good build.
 	sound bool
+	// overflows is set if even the good build loses received cases, so that those show no fault.
+	overflows bool
 }
 
 var (
@@ -60,9 +62,10 @@ func accusations(r *verdict.Result) []verdict.Finding {
 }
 
 // showsSymptom reports whether traffic stalled, a case failed, or nothing passed at all.
-func showsSymptom(r *verdict.Result) bool {
+func (t truth) showsSymptom(r *verdict.Result) bool {
+	failed := func(s verdict.Suite) bool { return s.Failed > 0 && (!t.overflows || s.Direction != record.Receive) }
 	return slices.ContainsFunc(r.Measurements, func(m verdict.Measurement) bool { return m.Stalled }) ||
-		slices.ContainsFunc(r.Grid, func(s verdict.Suite) bool { return s.Failed > 0 }) ||
+		slices.ContainsFunc(r.Grid, failed) ||
 		len(r.Measurements) == 0 && !slices.ContainsFunc(r.Grid, func(s verdict.Suite) bool { return s.Passed > 0 })
 }
 
@@ -88,7 +91,7 @@ func (t truth) gradeOf(a answer) grade {
 		switch {
 		case a.Result.Verdict != verdict.Inconclusive:
 			return cleared
-		case showsSymptom(a.Result):
+		case t.showsSymptom(a.Result):
 			return noticed
 		}
 		return undecided

@@ -94,7 +94,8 @@ func (s scorer) scoreMutants(
 		}
 		id := m.id(m.driver)
 		if drawn[id] = m; only.MatchString(id) {
-			subjects = append(subjects, subject{id: id, truth: truth{unknown: true}, mutant: true,
+			subjects = append(subjects, subject{id: id, truth: truth{unknown: true, overflows: m.driver == shortRing},
+				mutant:  true,
 				prepare: func(context.Context) (guest, error) { return guest{drivers[m.driver].rig, b.release, module}, nil }})
 		}
 	}

@@ -167,15 +167,18 @@ func (s Suite) Failed() (cases []record.Case, always bool) {
 	return cases, always
 }
 
-// GaveUpToChance reports whether the suite's trial ended early, for failures of which most did not come back.
-func (s Suite) GaveUpToChance() bool {
+// FailsByChance reports whether many of the suite's cases failed, of which most passed at a later try.
+func (s Suite) FailsByChance() bool {
 	if s.Trial == nil {
 		return false
 	}
 	failed := s.Trial.Cases.Failed
 	always := slices.DeleteFunc(slices.Clone(failed), func(f record.FailedCase) bool { return !f.Always })
-	return 2*len(always) < len(failed) && s.Trial.Cases.Tried < len(s.All())
+	return 2*len(always) < len(failed) && (len(failed) >= threshold.FutileFailures || s.GaveUp())
 }
+
+// GaveUp reports whether the suite's trial ended before its last case.
+func (s Suite) GaveUp() bool { return s.Trial != nil && s.Trial.Cases.Tried < len(s.All()) }
 
 // Example is the smallest case that failed, as a load that repeats it often enough to tell a fault from chance.
 func (s Suite) Example() (load record.Load, ok bool) {

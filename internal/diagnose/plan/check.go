@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/evidence"
+	"github.com/nicsleuth/nicsleuth/internal/diagnose/threshold"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 )
 
@@ -21,7 +22,7 @@ func (p *planner) check() {
 	suites := p.Suites()
 	for _, s := range suites {
 		// Each loss costs a case much time. If chance takes many, the grid could use up the budget and show nothing.
-		if p.ask(s.Probe(), 1); s.GaveUpToChance() && len(p.Run.Options.Cases) == 0 {
+		if p.ask(s.Probe(), 1); s.FailsByChance() && s.GaveUp() && len(p.Run.Options.Cases) == 0 {
 			p.checkOtherTraffic()
 		}
 		if p.waiting() {
@@ -40,6 +41,20 @@ func (p *planner) check() {
 		if !p.waiting() && !s.Solid() && len(p.Triggers()) == 0 {
 			p.traceCase(s)
 		}
+	}
+	if len(p.Run.Options.Cases) == 0 && p.Run.Options.Direction != record.Receive {
+		p.fillRing()
+	}
+}
+
+// fillRing comes last, since a NIC that fails it may be out for seconds. It would only crowd a long path.
+func (p *planner) fillRing() {
+	probe := evidence.FullRing()
+	if p.waiting() || len(p.Made(probe)) == 0 && (p.faultIsNamed() || p.Trials.Far()) {
+		return
+	}
+	if p.ask(probe, 1); len(p.FullRingStops()) > 0 {
+		p.ask(probe, threshold.Recurring)
 	}
 }
 
@@ -64,7 +79,8 @@ func (p *planner) checkOtherTraffic() {
 	}
 	p.investigate(asked(p.quick(record.Verified, record.Flood)))
 	if p.Run.Peer.Carries(record.Mixed) && !p.waiting() && (len(p.Explored()) > 0 || !p.faultIsNamed() ||
-		!slices.ContainsFunc(p.Suites(), evidence.Suite.Solid)) {
+		!slices.ContainsFunc(p.Suites(), evidence.Suite.Solid) ||
+		slices.ContainsFunc(p.Suites(), evidence.Suite.FailsByChance)) {
 		// Without a figure for the rate, the schedule assumes a slow one.
 		p.explore(p.mixed(cmp.Or(p.Run.Options.Direction, record.Both), p.pathRate(record.Verified), true))
 	}

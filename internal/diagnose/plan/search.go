@@ -256,7 +256,10 @@ func (p *planner) prove(st *evidence.Stage, c evidence.Condition) *evidence.Proo
 			}
 			continue
 		}
-		futile := n >= threshold.FutilePairs && proof.Futile || n > threshold.FutilePairs && proof.P > threshold.FutileP
+		// A change that plainly helps, but too little, could otherwise use up the budget.
+		fallsShort := !proof.Large && without.Lasted()+with.Lasted() >= threshold.LongProof
+		futile := n >= threshold.FutilePairs && proof.Futile ||
+			n > threshold.FutilePairs && (proof.P > threshold.FutileP || fallsShort)
 		if tied := proof.ByLoss && proof.Tenfold; n >= 2*threshold.MostPairs || !tied &&
 			(n >= threshold.MostPairs || futile) {
 			return proof

@@ -19,7 +19,9 @@ import (
 
 var draws = flag.Int("draws", 8, "how many simulated links each test of the search for triggers draws")
 
-var reach = mix.Reach{Usual: record.IPv4, Datagram: true, OnLink: true, Raw: true, Cores: []int{0, 1, 2, 3, 4, 5, 6, 7}}
+var reach = mix.Reach{
+	Usual: record.IPv4, Other: true, Datagram: true, OnLink: true, Raw: true, Cores: []int{0, 1, 2, 3, 4, 5, 6, 7},
+}
 
 // simulated is one exchange, as a simulated fault sees it.
 type simulated struct {
@@ -124,6 +126,9 @@ func TestNamedFaultsGetTheirTriggers(t *testing.T) {
 		"spells":          {inSpells(0.3, 0.9, 0.05), verdict.Selective, ""},
 		"old TSO": {hitting(mix.Read("protocol=tcp packets=segmented age=2s"), 0.1, 0), verdict.Selective,
 			mix.ByPackets},
+		// Other exchanges suffer too, where a queue runs them together.
+		"bursts": {func(e simulated) float64 { return max(losing(0.2, max(e.frames-12, 0)), losing(0.025, e.frames)) },
+			verdict.Selective, mix.ByPackets},
 		"sleep":   {hitting(mix.Read("silence=8ms,25ms,120ms"), 0.05, 0), verdict.IdleLoss, mix.BySilence},
 		"UDP GSO": {hitting(mix.Read("protocol=udp packets=segmented"), 0.01, 0), verdict.UDPGSO, mix.ByProtocol},
 	} {
@@ -146,7 +151,7 @@ func drawTrigger(t *testing.T, random *rand.Rand, log record.Exchanges) (terms m
 	t.Helper()
 	for wanted := 1 + random.IntN(2); ; terms = nil {
 		for _, at := range random.Perm(len(log.Columns))[:wanted] {
-			if c := log.Columns[at]; c.Name != mix.ByFlow && c.Name != mix.ByIP && c.Name != mix.ByCore {
+			if c := log.Columns[at]; c.Name != mix.ByFlow && c.Name != mix.ByCore {
 				terms = append(terms, mix.Term{Dimension: c.Name, Values: []string{c.Values[random.IntN(len(c.Values))]}})
 			}
 		}
@@ -209,6 +214,43 @@ func TestFaultAfterALongSilenceNeedsASecondValue(t *testing.T) {
 				t.Errorf("%s found %+v", course(set), found)
 			}
 		})
+	}
+}
+
+func TestAShorterSilenceIsTriedBeforeTheLongest(t *testing.T) {
+	t.Parallel()
+	for seed := range 3 {
+		set := searched(t, seed, true, hitting(mix.Read("silence=120ms,1s"), 0.5, 0))
+		if found := set.Triggers(); len(found) != 1 || !found[0].Terms.Name(mix.BySilence, "120ms") {
+			t.Errorf("seed %d: %s found %+v", seed, course(set), found)
+		}
+	}
+}
+
+// Each trial has one UDP flow, which may fall on the bad queue.
+func TestABadQueueIsNoFaultOfUDP(t *testing.T) {
+	t.Parallel()
+	log := func(udpFails bool) *record.Exchanges {
+		s, err := mix.Plan(record.Load{Time: 0.7, Pace: record.Gbit}, reach, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, step := range s.Steps {
+			fate := record.Arrived
+			if udpFails && step.Protocol == mix.UDP {
+				fate = record.Lost
+			}
+			s.Log.Sent += string(fate)
+		}
+		return &s.Log
+	}
+	suspect := trigger.Suspect{Question: trigger.Question{Direction: record.Send}, Terms: mix.Read("protocol=udp")}
+	bad, good := log(true), log(false)
+	if _, outcome := trigger.Confirm([]*record.Exchanges{bad, good, good, bad}, suspect); outcome == trigger.Confirmed {
+		t.Error("UDP is blamed, though half of its flows lose nothing")
+	}
+	if _, outcome := trigger.Confirm([]*record.Exchanges{bad, bad}, suspect); outcome != trigger.Confirmed {
+		t.Error("UDP is not blamed, though all of its flows fail")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nicsleuth/nicsleuth/internal/counter"
+	"github.com/nicsleuth/nicsleuth/internal/diagnose/evidence"
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/known"
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/threshold"
 	"github.com/nicsleuth/nicsleuth/internal/record"
@@ -90,7 +91,7 @@ func (j *judge) upsetLink() bool {
 
 // flooded reports whether we sent more than the host can take, of which any host counts drops.
 func (j *judge) flooded() bool {
-	return slices.ContainsFunc(j.Run.Trials, func(t record.Trial) bool { return t.Load.Traffic == record.Flood })
+	return slices.ContainsFunc(j.Run.Trials, evidence.Overloads)
 }
 
 // rises gives what the counters gained through no doing of ours. A link that
@@ -103,7 +104,7 @@ func (j *judge) rises() record.Counters {
 	rises := record.Counters{}
 	for i := range j.Run.Trials {
 		t := &j.Run.Trials[i]
-		if d != j.Run.Port() || len(t.Changes) > 0 && t.Counters[carrierChanges] > 0 || t.Load.Traffic == record.Flood {
+		if d != j.Run.Port() || len(t.Changes) > 0 && t.Counters[carrierChanges] > 0 || evidence.Overloads(*t) {
 			continue
 		}
 		for name, n := range t.Counters {

@@ -80,7 +80,8 @@ func (p panel) exercised() []verdict.Exercise {
 	if port.Live {
 		trials = evidence.All(run).Where(func(t evidence.Trial) bool {
 			// A slight loss in the long, gentle trial is not followed up, so that must not lower the smallest loss.
-			return len(t.Changes) == 0 && t.Step != evidence.StepSustain || run.Kind == record.KindSweep
+			return len(t.Changes) == 0 && t.Step != evidence.StepSustain && t.Step != evidence.StepFullRing ||
+				run.Kind == record.KindSweep
 		})
 	}
 	for _, s := range evidence.Group(trials, scopeOf) {

@@ -10,6 +10,7 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/known"
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/threshold"
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/trigger"
+	"github.com/nicsleuth/nicsleuth/internal/kernlog"
 	"github.com/nicsleuth/nicsleuth/internal/plaintext"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/verdict"
@@ -29,6 +30,7 @@ func (j *judge) deadNIC() {
 	}
 	if len(deaths) == 0 {
 		j.stoppedByMixedTraffic()
+		j.stoppedByFullRing()
 		return
 	}
 	revive := fmt.Sprintf("sudo ip link set %s down && sudo ip link set %[1]s up", shellName(j.NIC))
@@ -68,7 +70,9 @@ func (j *judge) deadNIC() {
 		f.Summary = "The next hop answered before the test, and now answers nothing, though the link is up. " +
 			"It may also be the other end that has stopped."
 	}
-	j.nameLastValues(&f)
+	if j.nameLastValues(&f); len(j.set.FullRingStops()) > 0 {
+		f.Details.Trigger = fullRingTrigger
+	}
 	c := j.find(byTrials, f)
 	c.Headline, c.Advice, c.urgent, c.signs = f.Headline, f.Advice, stillDead, append(c.signs, known.Stall)
 	c.Details.Trigger = cmp.Or(f.Details.Trigger, c.Details.Trigger)
@@ -108,6 +112,31 @@ func (j *judge) stoppedByMixedTraffic() {
 	}
 	c := j.find(byTrials, f)
 	c.Headline, c.Details.Trigger, c.urgent = f.Headline, f.Details.Trigger, f.Strength == verdict.Likely
+}
+
+const fullRingTrigger = "many connections at once, which fill the transmit ring"
+
+// stoppedByFullRing reports sending that stopped under many connections, and came back.
+func (j *judge) stoppedByFullRing() {
+	stops := j.set.FullRingStops()
+	if len(stops) == 0 {
+		return
+	}
+	if len(stops) < threshold.Recurring {
+		j.leaveOpen("Sending stopped once under %s. Run again to see whether that was chance.", fullRingTrigger)
+		return
+	}
+	f := verdict.Finding{
+		Cause: verdict.Selective, Strength: verdict.Likely, Trials: stops.Indexes(), Advice: selectiveAdvice,
+		Headline: "Sending stops under " + fullRingTrigger + ".", Summary: "That happened " + times(len(stops)) + ".",
+		Details:  verdict.Details{Direction: record.Send, Symptom: verdict.Hang, Episodes: len(stops), Trigger: fullRingTrigger},
+		Evidence: []string{fmt.Sprintf("To repeat it: nicsleuth measure %s --parallel %d", target(j.Run), stops[0].Load.Streams)},
+	}
+	if stops.Count(func(t evidence.Trial) bool { return t.Hung > 0 }) > 0 || len(j.peek(kernlog.Hang)) > 0 {
+		f.Cause, f.Advice = verdict.DriverBug, reportAdvice
+	}
+	c := j.find(byTrials, f)
+	c.Headline, c.Details.Trigger = f.Headline, f.Details.Trigger
 }
 
 // nameLastValues gives a finding what mixed traffic was sending as the link stopped, if that is when it did.

@@ -63,7 +63,7 @@ func (j *judge) selective() {
 		switch {
 		case t.MayBeAcknowledgements():
 			j.claimUnacknowledged(t, st, f)
-		case terms.Name(mix.ByProtocol, "syn") && !j.set.SawAnswers():
+		case slices.Equal(terms.Of(mix.ByProtocol), []string{"syn"}) && !j.set.SawAnswers():
 			f.Headline = fmt.Sprintf("Sending or receiving fails for %s.", f.Details.Trigger)
 			f.Summary += " A lost answer looks the same as a lost request; 'nicsleuth serve' at the peer tells which."
 			c := j.claimOn(st, f)
@@ -232,7 +232,7 @@ func (j *judge) unpredicted() {
 		j.wordHarm(st, &f, "")
 		j.claimOn(st, f)
 	case j.set.FailsUnpredicted():
-		j.leaveOpen("%.0f of %.0f small test messages failed (%s), and no one kind of them fails more than the others.",
+		j.leaveOpen("%.0f of %.0f small test messages failed (%s). No one kind of them was shown to fail more.",
 			explored.Harm().Hit, explored.Harm().Of, fatesInWords(explored, ""))
 		if j.Run.Kind != record.KindCheck {
 			j.follow = "sudo nicsleuth check " + target(j.Run)

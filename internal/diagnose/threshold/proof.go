@@ -29,6 +29,8 @@ const (
 	DearPairs     = 4
 	// MostPairs is doubled for a tenfold effect on loss, since trials that lose nothing either way weaken the test.
 	MostPairs = 10
+	// A change that is still short of its bar after LongProof seconds of pairs is given up.
+	LongProof = 10.0
 	// MostCoinPairs hold the nine episodes that a proof takes, if a loss is there a tenth of the time.
 	MostCoinPairs = 90
 	// A proof is given up after FutilePairs if less than FutileShare of the bar is

@@ -190,19 +190,19 @@ func Narrow(logs []*record.Exchanges, s Suspect) Suspect {
 // recurs reports whether a suspect stands out even without its worst trial, and fails in most of those in which
 // it should. A bad moment, or a bad port that the kernel chose, is in few trials.
 func (t *table) recurs(s Suspect) bool {
-	failing, lead := both(s.rows, t.failed), 0
+	failing, struck, spared := both(s.rows, t.failed), 0, 0
 	for _, trial := range t.byTrial {
 		switch due := s.With.share() * float64(count(trial, s.rows)); {
 		case due < threshold.FailuresDue:
 		case threshold.TriggerExcess*float64(count(trial, failing)) >= due:
-			lead++
+			struck++
 		default:
-			lead--
+			spared++
 		}
 	}
 	worst := slices.MaxFunc(t.byTrial, func(a, b rows) int { return count(a, failing) - count(b, failing) })
 	rest := t.contrast(s.rows, without(t.all, worst))
-	return lead >= 0 && rest.standsOut(threshold.TriggerFutile) &&
+	return (spared == 0 || struck > spared) && rest.standsOut(threshold.TriggerFutile) &&
 		rest.surprise() >= -math.Log(threshold.TriggerDoubted)
 }
 

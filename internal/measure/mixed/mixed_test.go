@@ -39,6 +39,19 @@ func TestADatagramsFateIsReadFromWhatArrives(t *testing.T) {
 	}
 }
 
+func TestAConnectionThatWasNotMadeIsTheLossOfOneDirection(t *testing.T) {
+	steps := slices.Repeat([]mix.Step{{Protocol: mix.SYN}}, 4)
+	// One is made, one SYN is lost, one answer is lost, and one step is left out.
+	client := Report{Sent: ".CC-", Received: "----"}
+	for _, c := range []struct{ seen, sent, received string }{{"LL.L", ".C.-", ".-C-"}, {"----", ".CC-", "----"}} {
+		server := Report{Sent: "----", Received: c.seen}
+		if sent, received := Fates(steps, client, server), Fates(steps, server, client); sent != c.sent ||
+			received != c.received {
+			t.Errorf("a server that saw %s gave %s and %s", c.seen, sent, received)
+		}
+	}
+}
+
 func FuzzUnpack(f *testing.F) {
 	f.Add(Pack([]mix.Step{{Microseconds: 5, Protocol: mix.UDP, Frames: 8, Segmented: true}}), []byte("datagram"))
 	f.Fuzz(func(t *testing.T, packed, datagram []byte) {

@@ -180,7 +180,7 @@ func (p *iperf3) attempt(
 		if errors.Is(err, unix.ECONNREFUSED) || hungUp(err) {
 			retryFor = raceTime
 		} else if timedOut(err) && known && t.pingRTT == 0 {
-			retryFor = patience / 2
+			retryFor = patience/2 + 8*min(p.greeting, patience/4)
 		}
 		return nil, retryFor, unreachable(err, to, startIperf3)
 	}
@@ -204,7 +204,13 @@ func (p *iperf3) attempt(
 	}
 	greeted := err == nil
 	if greeted {
-		p.greeting = time.Since(began)
+		// One lost packet must not pass for a long path, whose handshakes get few and long tries.
+		const mostGrowth = 20 * time.Millisecond
+		if took := time.Since(began); known {
+			p.greeting = min(took, 2*p.greeting+mostGrowth)
+		} else {
+			p.greeting = took
+		}
 		info, _ := sock.ReadInfo(control.TCPConn) // then none are counted
 		p.optionBytes = info.OptionBytes()
 		if allow(control, patience); !ahead {
@@ -250,7 +256,7 @@ func (p *iperf3) attempt(
 		// A busy server's one byte can be overtaken by its reset.
 		return nil, patience, fmt.Errorf("%v keeps closing the connection: it is busy, or is not an iperf3 server; %s", to,
 			startIperf3)
-	case timedOut(err) && !greeted:
+	case timedOut(err) && !greeted && !known:
 		return nil, 0, fmt.Errorf("%v accepts connections but says nothing: it is stuck, or is not an iperf3 server; "+
 			"check the port, or %s", to, startIperf3)
 	case timedOut(err):

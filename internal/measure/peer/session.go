@@ -49,6 +49,9 @@ type orderError string
 
 func (e orderError) Error() string { return "the server says: " + string(e) }
 
+// longestOrder bounds what the server does for one order, and the sending of a long one on a lossy link.
+const longestOrder = 10 * time.Second
+
 // order sends an order without waiting. Each needs a call of result, in the same sequence.
 func order[Args iperf.Batch | iperf.Opening | iperf.Channel | iperf.Schedule | struct{}](
 	s *session, op iperf.Op, args Args,
@@ -57,7 +60,7 @@ func order[Args iperf.Batch | iperf.Opening | iperf.Channel | iperf.Schedule | s
 	if err != nil {
 		return err
 	}
-	allow(s.control, patience)
+	allow(s.control, longestOrder)
 	return iperf.WritePadded(s.control.TCPConn, iperf.Order{Op: op, Args: text})
 }
 
@@ -65,7 +68,6 @@ func order[Args iperf.Batch | iperf.Opening | iperf.Channel | iperf.Schedule | s
 func result[Result iperf.Outcome | iperf.Channel | iperf.Address | mixed.Report | struct{}](
 	s *session, sendErr error,
 ) (r Result, err error) {
-	const longestOrder = 10 * time.Second
 	var reply iperf.Reply
 	if err = sendErr; err == nil {
 		allow(s.control, longestOrder+patience)

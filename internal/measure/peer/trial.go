@@ -121,7 +121,7 @@ func (c *controlConn) Read(p []byte) (int, error) {
 }
 
 func (t *trial) dialControl(ctx context.Context, to netip.AddrPort, within time.Duration) (*controlConn, error) {
-	conn, err := t.dial(ctx, to, sock.Tuning{MaxSeg: smallSegment}, within)
+	conn, err := t.dial(ctx, to, sock.Tuning{MaxSeg: smallSegment, Persistent: true}, within)
 	if err != nil {
 		return nil, err
 	}

@@ -150,6 +150,7 @@ func (t *test) conduct() (err error) {
 		return iperf.BadParams.Write(t.control)
 	}
 	if t.params.Extensions {
+		_ = sock.Tuning{Persistent: true}.Apply(t.control) // a closed connection shows below
 		if err := t.say(iperf.Extended); err != nil {
 			return err
 		}

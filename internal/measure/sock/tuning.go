@@ -22,6 +22,8 @@ type Tuning struct {
 	Congestion []string // the first that the kernel allows is used
 	Pace       record.Rate
 	Window     int // in segments, for DiscardInWindow
+	// Persistent repeats a lone lost segment several times at the first timeout, and only then backs off.
+	Persistent bool
 }
 
 // Control suits net.Dialer. MaxSeg has to be set before the SYN, which carries
@@ -46,6 +48,9 @@ func (t Tuning) set(fd int) error {
 		if err := openingWindow(fd, t.Window); err != nil {
 			return fmt.Errorf("%w: a window of %d segments: %w", ErrTuning, t.Window, err)
 		}
+	}
+	if t.Persistent {
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_THIN_LINEAR_TIMEOUTS, 1) // it then backs off as usual
 	}
 	var err error
 	for _, name := range t.Congestion {

@@ -361,10 +361,11 @@ func (p *planner) flowOf(d draft) Flow {
 	return f
 }
 
-// flow gives odd ports to the peer's other IP version, so that a port means the same flow in every trial.
+// flow goes by the port for the IP version, so that a port means the same flow in every trial. A bond's or a NIC's
+// hash may follow single bits of it, so this does not.
 func (p *planner) flow(pick int) Flow {
 	port, _ := strconv.Atoi(p.dimensions[place(ByFlow)].Values[pick].Name) // Parse has checked it
-	return Flow{Port: uint16(port), IPv6: (p.reach.Usual == record.IPv6) != (p.reach.Other && port%2 == 1)}
+	return Flow{Port: uint16(port), IPv6: (p.reach.Usual == record.IPv6) != (p.reach.Other && port%7 < 3)}
 }
 
 // cover gives the worth of a step's pairs of values, and adds to their counts. A pair is worth far less each time
