@@ -92,3 +92,16 @@ func TestASuspectWhoseShortTrialFallsBetweenSpellsIsTriedForLonger(t *testing.T)
 			f.Traffic == record.Mixed
 	})), "udp-gso confirmed workaround tx-udp-segmentation=off")
 }
+
+func TestSpellsAreReportedThoughTimeRunsOutBeforeTheirCure(t *testing.T) {
+	t.Parallel()
+	run := newRun(1)
+	simulate(t, run, inSpells(0.3, (*flow).sending))
+	searching := slices.IndexFunc(run.Trials, func(t record.Trial) bool { return t.Step == evidence.StepScreen })
+	run.Trials, run.Ending = run.Trials[:searching+1], record.OutOfTime
+	r := Explain(run)
+	if len(r.Findings) == 0 || r.Findings[0].Cause != verdict.Selective ||
+		!strings.Contains(r.Findings[0].Details.Trigger, "spells") || !strings.Contains(r.Findings[0].Advice, "--budget") {
+		t.Errorf("got %q: %s", claims(r), r.Summary)
+	}
+}

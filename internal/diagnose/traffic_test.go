@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nicsleuth/nicsleuth/internal/diagnose/evidence"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/record/mix"
 	"github.com/nicsleuth/nicsleuth/internal/setting"
@@ -238,4 +239,38 @@ func TestAWakeUpThatHoldsOtherPacketsTooIsNoSpell(t *testing.T) {
 			}
 		}
 	}, "idle-loss likely")
+}
+
+func TestCheckFindsAQueueThatStaysStoppedOnceTheRingWasFull(t *testing.T) {
+	t.Parallel()
+	run := newRun(1)
+	ownServer(run)
+	run.Kind, run.Peer.Traffic = record.KindCheck, append(run.Peer.Traffic, record.Conformance)
+	r := simulate(t, run, func(f *flow) {
+		if f.Streams > 16 {
+			f.rate = 0
+		}
+	})
+	if r.Verdict != verdict.Fault || !strings.Contains(r.Findings[0].Details.Trigger, "fill the transmit ring") {
+		t.Errorf("got %q: %s", claims(r), r.Summary)
+	}
+}
+
+// A driver that skips one slot of its ring loses a quarter as much with a ring of four times the size.
+func TestAChangeThatHelpsTooLittleIsGivenUpInTime(t *testing.T) {
+	t.Parallel()
+	run := newRun(1)
+	run.Options.Disruptive = true
+	simulate(t, run, func(f *flow) {
+		if !f.sending() {
+			f.rate, f.loss = f.rate/10, 0.0019
+			if f.number(setting.RxRing) > 256 {
+				f.loss /= 4
+			}
+		}
+	})
+	proof := evidence.All(run).Where(func(t evidence.Trial) bool { return strings.Contains(string(t.Step), "rx-ring") })
+	if took := proof.Lasted(); took == 0 || took > 20 {
+		t.Errorf("its proof took %.0f s", took)
+	}
 }

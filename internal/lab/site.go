@@ -162,7 +162,7 @@ func (s *site) connect(link netlink.Link, self, other station, buffers scenario.
 			s.warn("the lab has no IPv6: %v", err)
 		} else {
 			// The kernel's own link-local address cannot be used for the first second or two.
-			linkLocal := append(net.ParseIP("fe80::")[:8], self.ipv6[8:]...)
+			linkLocal := slices.Concat(net.ParseIP("fe80::")[:8], self.ipv6[8:])
 			errs = append(errs, s.address(link, linkLocal, nil, nil, ""))
 		}
 	}

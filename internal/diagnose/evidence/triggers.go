@@ -51,11 +51,7 @@ func ContrastOf(explored record.Load, s trigger.Suspect) record.Load {
 	if s.Terms.Of(mix.ByFlow) != nil && only.Of(mix.ByProtocol) == nil {
 		only = slices.Concat(mix.Read("protocol=tcp"), only)
 	}
-	if s.Terms.Of(mix.BySilence) == nil {
-		only = only.With(mix.Read("silence=0s,8ms")[0])
-	} else {
-		only = only.With(mix.Read("silence=0s")[0])
-	}
+	only = only.With(mix.Read("silence=0s,8ms")[0])
 	// The longest bursts would take half of the time.
 	if i := slices.IndexFunc(only, func(t mix.Term) bool { return t.Dimension == mix.ByPackets }); i >= 0 {
 		only[i].Values = slices.DeleteFunc(only[i].Values, func(name string) bool { return name == "flood" })

@@ -36,21 +36,20 @@ func (p *planner) check() {
 	}
 	if len(p.Run.Options.Cases) == 0 {
 		p.checkOtherTraffic()
+		p.fillRing()
 	}
 	for _, s := range suites {
 		if !p.waiting() && !s.Solid() && len(p.Triggers()) == 0 {
 			p.traceCase(s)
 		}
 	}
-	if len(p.Run.Options.Cases) == 0 && p.Run.Options.Direction != record.Receive {
-		p.fillRing()
-	}
 }
 
-// fillRing comes last, since a NIC that fails it may be out for seconds. It would only crowd a long path.
+// fillRing comes late, since a NIC that fails it may be out for seconds. It would only crowd a long path.
 func (p *planner) fillRing() {
 	probe := evidence.FullRing()
-	if p.waiting() || len(p.Made(probe)) == 0 && (p.faultIsNamed() || p.Trials.Far()) {
+	if p.waiting() || p.Run.Options.Direction == record.Receive ||
+		len(p.Made(probe)) == 0 && (p.faultIsNamed() || p.Trials.Far()) {
 		return
 	}
 	if p.ask(probe, 1); len(p.FullRingStops()) > 0 {

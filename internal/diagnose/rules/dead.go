@@ -129,14 +129,16 @@ func (j *judge) stoppedByFullRing() {
 	f := verdict.Finding{
 		Cause: verdict.Selective, Strength: verdict.Likely, Trials: stops.Indexes(), Advice: selectiveAdvice,
 		Headline: "Sending stops under " + fullRingTrigger + ".", Summary: "That happened " + times(len(stops)) + ".",
-		Details:  verdict.Details{Direction: record.Send, Symptom: verdict.Hang, Episodes: len(stops), Trigger: fullRingTrigger},
-		Evidence: []string{fmt.Sprintf("To repeat it: nicsleuth measure %s --parallel %d", target(j.Run), stops[0].Load.Streams)},
+		Details: verdict.Details{Direction: record.Send, Symptom: verdict.Hang, Episodes: len(stops)},
+		Evidence: []string{
+			fmt.Sprintf("To repeat it: nicsleuth measure %s --parallel %d", target(j.Run), stops[0].Load.Streams),
+		},
 	}
 	if stops.Count(func(t evidence.Trial) bool { return t.Hung > 0 }) > 0 || len(j.peek(kernlog.Hang)) > 0 {
 		f.Cause, f.Advice = verdict.DriverBug, reportAdvice
 	}
 	c := j.find(byTrials, f)
-	c.Headline, c.Details.Trigger = f.Headline, f.Details.Trigger
+	c.Headline, c.Details.Trigger = f.Headline, fullRingTrigger
 }
 
 // nameLastValues gives a finding what mixed traffic was sending as the link stopped, if that is when it did.

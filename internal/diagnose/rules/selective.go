@@ -85,7 +85,7 @@ func (j *judge) claimSpells(st *evidence.Stage) {
 	f := verdict.Finding{Cause: verdict.Selective, Strength: verdict.Likely, Advice: unsoughtAdvice + selectiveAdvice}
 	f.Details.Symptom, f.Details.Trigger = verdict.Loss, cmp.Or(j.lossTrigger(st, f.Cause), "packets in spells")
 	f.Headline = fmt.Sprintf("%s fails for %s.", st.Verb(), f.Details.Trigger)
-	f.Summary = fmt.Sprintf("%d of %d trials lost packets or stopped, with clean ones between them.", len(struck), len(all))
+	f.Summary = fmt.Sprintf("%d of %d trials lost packets or stopped, with clean ones between.", len(struck), len(all))
 	j.claimOn(st, f, struck)
 }
 

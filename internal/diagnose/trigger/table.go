@@ -186,7 +186,9 @@ type Contrast struct{ With, Without Tally }
 
 func (t *table) contrast(set, among rows) Contrast {
 	with, all := t.tally(both(set, among)), t.tally(among)
-	return Contrast{with, Tally{all.Made - with.Made, all.Frames - with.Frames, all.Failed - with.Failed, all.due - with.due}}
+	return Contrast{with, Tally{
+		all.Made - with.Made, all.Frames - with.Frames, all.Failed - with.Failed, all.due - with.due,
+	}}
 }
 
 // chances are how often each kind of exchange would fail by chance. An outage strikes by the exchange, and random

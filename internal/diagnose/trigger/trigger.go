@@ -306,7 +306,8 @@ func (t *table) candidates(of mix.Terms) (all []candidate) {
 	dimensions := math.Log(float64(len(t.columns)))
 	for _, c := range t.columns {
 		// A core that is busy with other work is late with ours.
-		timed, acknowledged := t.Counts == record.Late || t.Counts == record.SlowAck, t.Counts != "" && t.Counts != record.Late
+		timed := t.Counts == record.Late || t.Counts == record.SlowAck
+		acknowledged := t.Counts == record.Resent || t.Counts == record.SlowAck
 		if acknowledged && !c.Neutral || timed && (c.Many || c.Timed) {
 			continue
 		}

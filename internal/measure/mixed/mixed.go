@@ -95,8 +95,9 @@ type Run struct {
 	Bytes record.Bytes
 }
 
-// Start begins to follow the schedule. The caller has to call Stop, and then to close the connections.
-func (e End) Start(ctx context.Context) *Run {
+// Prepare does all that takes time, so that both ends can then start at once. The caller has to call Stop, and then
+// to close the connections.
+func (e End) Prepare() *Run {
 	e.Datagram = min(max(e.Datagram, mix.LeastDatagram), mostFrame)
 	r := &Run{End: e, fates: slices.Repeat([]record.Fate{record.NotMade}, len(e.Steps)), fills: map[byte][]byte{}}
 	for _, s := range e.Steps {
@@ -111,14 +112,18 @@ func (e End) Start(ctx context.Context) *Run {
 	if e.UDP != nil {
 		r.listen()
 	}
+	return r
+}
+
+// Start begins to follow the schedule.
+func (r *Run) Start(ctx context.Context) {
 	began := time.Now()
-	if e.Listening != 0 && slices.ContainsFunc(e.Steps, func(s mix.Step) bool { return s.Protocol == mix.SYN }) {
-		r.halfOpen = watchHalfOpen(ctx, e.Listening, began.Add(r.roundTrip()))
+	if r.Listening != 0 && slices.ContainsFunc(r.Steps, func(s mix.Step) bool { return s.Protocol == mix.SYN }) {
+		r.halfOpen = watchHalfOpen(ctx, r.Listening, began.Add(r.roundTrip()))
 	}
-	if e.Sends || e.Connect != nil {
+	if r.Sends || r.Connect != nil {
 		r.sending.Go(func() { r.follow(ctx, began) })
 	}
-	return r
 }
 
 func (r *Run) follow(ctx context.Context, began time.Time) {
@@ -162,7 +167,7 @@ func (r *Run) follow(ctx context.Context, began time.Time) {
 // lead is how much earlier the client takes a step. The server begins first, so on a short path the first frame that
 // the client sent after a silence would always be an acknowledgement, whose loss does not show. So they take turns.
 func (r *Run) lead(s mix.Step) time.Duration {
-	const turn, lead = 400 * time.Millisecond, 800 * time.Microsecond
+	const turn, lead = 400 * time.Millisecond, 2 * time.Millisecond
 	if r.Connect == nil || s.At()/turn%2 == 1 {
 		return 0
 	}

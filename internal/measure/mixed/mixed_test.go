@@ -62,7 +62,8 @@ func FuzzUnpack(f *testing.F) {
 		if again, err := Unpack(Pack(steps)); err != nil || !slices.Equal(again, steps) {
 			t.Fatalf("%v came back as %v, %v", steps, again, err)
 		}
-		r := End{Steps: steps}.Start(t.Context())
+		r := End{Steps: steps}.Prepare()
+		r.Start(t.Context())
 		r.inbox.steps = make([]arrival, len(steps))
 		if len(datagram) >= headerSize {
 			datagram = bytes.Clone(datagram)

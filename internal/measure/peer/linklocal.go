@@ -20,8 +20,8 @@ func (r *mixedRun) findLinkLocal(ctx context.Context) error {
 		return nil
 	}
 	var link *mixed.Link
-	_ = t.options.within(func() error { link = mixed.LinkTo(r.to.Addr(), t.options.Interface); return nil }) // then it is nil
-	if link == nil {
+	if t.options.within(func() error { link = mixed.LinkTo(r.to.Addr(), t.options.Interface); return nil }) != nil ||
+		link == nil {
 		return nil
 	}
 	told, err := result[iperf.Address](&r.session, order(&r.session, iperf.LinkLocal, struct{}{}))
@@ -30,14 +30,18 @@ func (r *mixedRun) findLinkLocal(ctx context.Context) error {
 		return fatal(err)
 	}
 	to, within := netip.AddrPortFrom(link.Scoped(told.IP), r.to.Port()), flowPatience+2*r.greeting
-	conn, err := t.connect(ctx, 0, to, sock.Tuning{}, within)
+	const tries = 4 // IPv6 may be just what the NIC loses
+	conn, err := t.connect(ctx, 0, to, sock.Tuning{Persistent: true}, within)
+	for try := 1; try < tries && timedOut(err); try++ {
+		conn, err = t.connect(ctx, 0, to, sock.Tuning{Persistent: true}, within)
+	}
 	if err != nil {
 		return ctx.Err() // a firewall may let only IPv4 in
 	}
 	defer sock.Reset(conn)
 	_, _ = conn.Write(t.cookie[:]) // the server then reports that nothing arrived
 	channel, err := result[iperf.Channel](&r.session,
-		order(&r.session, iperf.OpenTCP, iperf.Opening{Within: record.SecondsOf(within)}))
+		order(&r.session, iperf.OpenTCP, iperf.Opening{Within: record.SecondsOf(patience)}))
 	if err == nil {
 		r.linkLocal = to.Addr()
 		_, err = result[struct{}](&r.session, order(&r.session, iperf.Close, channel))

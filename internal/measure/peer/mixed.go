@@ -67,6 +67,7 @@ func (p *iperf3) tryMixed(ctx context.Context, t *trial, to netip.AddrPort) (rec
 		_ = t.options.within(func() error { end.Groups = mixed.JoinGroups(t.flow, steps); return nil }) // then there are none
 		defer end.Groups.Close()
 	}
+	run := end.Prepare()
 	if p.ours {
 		opened := len(slices.DeleteFunc(slices.Clone(r.flows), func(c *net.TCPConn) bool { return c == nil }))
 		if _, err := result[struct{}](&r.session, order(&r.session, iperf.StartMixed, iperf.Schedule{
@@ -74,11 +75,13 @@ func (p *iperf3) tryMixed(ctx context.Context, t *trial, to netip.AddrPort) (rec
 			Steps: mixed.Pack(steps), Rate: end.Rate, ServerSends: r.load.Moves(record.Receive), Flows: opened,
 			Datagram: end.Datagram,
 		})); err != nil {
+			run.Stop()
 			return record.Transfer{}, err
 		}
 	}
 	// The server began as its answer left, so from now on the two schedules coincide at our NIC.
-	began, run := time.Now(), end.Start(ctx)
+	began := time.Now()
+	run.Start(ctx)
 	run.Wait()
 	_ = sleep(ctx, time.Until(began.Add(steps[len(steps)-1].At()))) // Measure looks at ctx
 	theirs, stopped, err := r.finish()

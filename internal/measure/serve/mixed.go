@@ -48,7 +48,8 @@ func (s *session) startMixed(m iperf.Schedule) (none, error) {
 			end.Flows[place[0]] = conn
 		}
 	}
-	s.mixed = end.Start(s.ctx)
+	s.mixed = end.Prepare()
+	s.mixed.Start(s.ctx)
 	context.AfterFunc(s.ctx, end.Groups.Close) // for a client that leaves without finishing
 	return none{}, nil
 }

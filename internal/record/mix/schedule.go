@@ -3,6 +3,7 @@ package mix
 import (
 	"cmp"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -54,8 +55,12 @@ const (
 	leastGap = 600 * time.Microsecond
 	// SYNGap keeps new connections under the 25 a second that OpenWrt's firewall allows.
 	SYNGap = 48 * time.Millisecond
+	// longestSYNGap still gives a schedule of long silences several.
+	longestSYNGap = time.Second
 	// GroupGap is the least time between two multicast or broadcast frames, which every host on the link has to look at.
 	GroupGap = 20 * time.Millisecond
+	// silenceMargin is for the acknowledgements that trail an exchange, and for the two ends being out of step.
+	silenceMargin = 2 * time.Millisecond
 	// leadIn lets both ends get going.
 	leadIn = 3 * time.Millisecond
 	// usualRate is assumed of a link whose rate is not given.
@@ -220,7 +225,10 @@ func (p *planner) timeline(load record.Load) (drafts []draft) {
 		meets, silence := nextMeets, nextSilence
 		nextMeets = p.arm(load.Mix.Contrast)
 		nextSilence = p.nextSilence(nextMeets)
-		at := max(ready, idle+silenceOf(p.dimensions[before].Values[silence]))
+		at := ready
+		if wanted := silenceOf(p.dimensions[before].Values[silence]); wanted > 0 {
+			at = max(ready, idle+wanted+silenceMargin)
+		}
 		if age := place(ByAge); load.Mix.Contrast {
 			meets[age] = p.arms[age][1].each[ageAt(at)] > 0
 		}
@@ -324,7 +332,12 @@ func (p *planner) best(meets []bool, silence int, silenceFollows bool, at time.D
 			continue
 		}
 		found++
-		if worth := p.cover(d, 0); worth > most {
+		worth := p.cover(d, 0)
+		// A new connection has few pairs of values, so where any step may be one it would hardly ever win.
+		if d.Protocol == SYN && at >= time.Duration(p.syns)*longestSYNGap {
+			worth = math.Inf(1)
+		}
+		if worth > most {
 			best, most = draft{d.exchange, slices.Clone(picks)}, worth
 		}
 	}
