@@ -69,8 +69,10 @@ func ContrastOf(explored record.Load, s trigger.Suspect) record.Load {
 
 // Near is the load that is like a trial's few failed exchanges in one direction. There is none if they are many, or
 // no more than the link loses of any traffic.
-func (set *Set) Near(t Trial, explored record.Load, direction record.Direction) (load record.Load, ok bool) {
-	values, all := trigger.Shared(t.Exchanges, direction)
+func (set *Set) Near(
+	t Trial, about *mix.Term, explored record.Load, direction record.Direction,
+) (load record.Load, ok bool) {
+	values, all := trigger.Shared(t.Exchanges, direction, about)
 	due := threshold.TriggerExcess * set.FrameLoss(direction).Mean * float64(all.Frames)
 	if float64(all.Failed) <= due || len(values) == 0 {
 		return load, false

@@ -42,6 +42,9 @@ func (p *planner) pathRate(kind record.Traffic) record.Rate {
 	if len(spared) == 1 && !p.slowerHop(spared[0]) {
 		return spared[0]
 	}
+	if len(spared) == 1 {
+		return max(slices.Min(rates), threshold.GentleShare*spared[0])
+	}
 	if len(rates) == 0 {
 		return 0
 	}

@@ -117,7 +117,7 @@ func (p *planner) followUp(seen evidence.Sample, latest evidence.Trial, about *m
 		return true
 	}
 	for _, direction := range []record.Direction{record.Send, record.Receive} {
-		near, ok := p.Near(latest, load, direction)
+		near, ok := p.Near(latest, about, load, direction)
 		if !ok || waits(mix.Read(near.Mix.Trigger)) {
 			continue
 		}
@@ -143,7 +143,10 @@ func atMost(n int, suspects []trigger.Suspect) []trigger.Suspect {
 func (p *planner) repeatFailures(near record.Load) evidence.Sample {
 	for n := 1; ; n++ {
 		again := p.ask(record.Probe{Step: evidence.StepExplore, Load: near}, n)
-		if hit := again.Harm().Hit; len(again) < n || hit == 0 || hit >= threshold.NearFailures || n == threshold.MostNear {
+		// Group frames are few, so a check does not take one quiet trial of them for an answer.
+		patient := p.Run.Kind == record.KindCheck && mix.Read(near.Mix.Trigger).Of(mix.ByDestination) != nil
+		if hit := again.Harm().Hit; len(again) < n || hit == 0 && !patient || hit >= threshold.NearFailures ||
+			n == threshold.MostNear {
 			return again
 		}
 	}

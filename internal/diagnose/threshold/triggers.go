@@ -42,6 +42,8 @@ const (
 	TermConfirmed = 3e-4
 	// AmpleFailures show a second term that halves the exchanges, within TermConfirmed.
 	AmpleFailures = 16
+	// A value is no part of a trigger if SparedDue failures were due with it, and none came.
+	SparedDue = 3
 	// SpellFailures is more than one hiccup of a host costs, which catches only the exchanges in flight.
 	SpellFailures = 8
 

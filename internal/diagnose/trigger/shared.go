@@ -8,12 +8,18 @@ import (
 )
 
 // Shared gives the unusual values that a trial's failed exchanges have in common, or else those of the first one.
-// A few failures cannot single out a value, but traffic that is like them can.
-func Shared(log *record.Exchanges, direction record.Direction) (values mix.Terms, all Tally) {
+// A few failures cannot single out a value, but traffic that is like them can. If the trial was made for
+// some values, only the exchanges with those count.
+func Shared(log *record.Exchanges, direction record.Direction, about *mix.Term) (values mix.Terms, all Tally) {
 	fates := log.Fates(direction)
 	var first, shared mix.Terms
 	for i := range min(len(fates), len(log.Frames)) {
 		fate := record.Fate(fates[i : i+1])
+		if about != nil && !slices.ContainsFunc(log.Columns, func(c record.Column) bool {
+			return c.Name == about.Dimension && slices.Contains(about.Values, c.At(i))
+		}) {
+			continue
+		}
 		if fate != record.NotMade {
 			all.Made, all.Frames = all.Made+1, all.Frames+log.Frames[i]
 		}

@@ -265,7 +265,8 @@ func (t *table) best(of mix.Terms) (Suspect, bool) {
 	if found = slices.DeleteFunc(found, func(s Suspect) bool {
 		// While everything is varied, one exchange's harm spills over on others. Fresh traffic has less of that.
 		blurred := of == nil && t.Counts == "" && s.Strong() && s.standsOut(threshold.TriggerFutile)
-		return !t.suffers(s.Contrast) && !blurred || s.surprise() < -math.Log(threshold.WeakSuspect)
+		return !t.suffers(s.Contrast) && !blurred || s.surprise() < -math.Log(threshold.WeakSuspect) ||
+			of != nil && t.hasSparedValue(s)
 	}); len(found) == 0 {
 		return Suspect{}, false
 	}
@@ -285,6 +286,18 @@ func (t *table) alike(set, among rows) rows {
 		}
 	}
 	return among
+}
+
+// hasSparedValue reports whether a suspect names a value with which nothing failed, though several should have.
+func (t *table) hasSparedValue(s Suspect) bool {
+	return slices.ContainsFunc(s.Terms, func(term mix.Term) bool {
+		c := t.named(term.Dimension)
+		return !c.Many && slices.ContainsFunc(term.Values, func(value string) bool {
+			own := t.tally(both(s.rows, c.rows[value]))
+			due := min(s.With.share()*float64(own.Made), float64(s.With.Failed)*own.due/s.With.due)
+			return own.Failed == 0 && due >= threshold.SparedDue
+		})
+	})
 }
 
 // suffers reports whether some exchanges fail so much more than the others as a trigger's must.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
@@ -41,8 +40,11 @@ func setTCP(fd, option, value int) error {
 }
 
 // DialWithoutTimestamps connects to an IPv4 address from a local port, through a device if one is named.
-// The peer learns that the handshake is complete from the first data.
-func DialWithoutTimestamps(port uint16, to netip.AddrPort, device string, within time.Duration) (*net.TCPConn, error) {
+// The peer learns that the handshake is complete from the first data. A further try needs the same sequence number,
+// or a peer whose answer was lost will not repeat it.
+func DialWithoutTimestamps(
+	port uint16, seq uint32, to netip.AddrPort, device string, within time.Duration,
+) (*net.TCPConn, error) {
 	dialer := net.Dialer{Control: sock.Tuning{Interface: device}.Control}
 	conn, err := dialer.Dial("ip4:tcp", to.Addr().String())
 	if err != nil {
@@ -51,7 +53,7 @@ func DialWithoutTimestamps(port uint16, to netip.AddrPort, device string, within
 	defer conn.Close()
 	raw := conn.(*net.IPConn)
 	own, _ := netip.AddrFromSlice(raw.LocalAddr().(*net.IPAddr).IP) // a connected socket has one
-	syn := segment{from: netip.AddrPortFrom(own.Unmap(), port), to: to, seq: rand.Uint32(), flags: flagSYN,
+	syn := segment{from: netip.AddrPortFrom(own.Unmap(), port), to: to, seq: seq, flags: flagSYN,
 		window: unscaledWindow}
 	err = sock.With(raw, func(fd int) error {
 		mtu, err := unix.GetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_MTU)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"slices"
@@ -227,8 +228,9 @@ func (r *mixedRun) openFlows(ctx context.Context) error {
 }
 
 func (r *mixedRun) openFlow(ctx context.Context, f mix.Flow, place int) (conn *net.TCPConn, err error) {
+	seq := rand.Uint32()
 	for try := 0; try == 0 || timedOut(err) && (try < flowTries || r.losesSYNs.Load() && try < 3*flowTries); try++ {
-		if conn, err = r.handshake(ctx, f); err == nil && try > 0 {
+		if conn, err = r.handshake(ctx, f, seq); err == nil && try > 0 {
 			r.losesSYNs.Store(true)
 		}
 	}
@@ -243,12 +245,12 @@ func (r *mixedRun) openFlow(ctx context.Context, f mix.Flow, place int) (conn *n
 	return conn, nil
 }
 
-func (r *mixedRun) handshake(ctx context.Context, f mix.Flow) (conn *net.TCPConn, err error) {
+func (r *mixedRun) handshake(ctx context.Context, f mix.Flow, seq uint32) (conn *net.TCPConn, err error) {
 	to, within, tuning := r.address(f.IPv6), flowPatience+2*r.greeting, sock.Tuning{}
 	switch f.Options {
 	case mix.NoTimestamps:
 		err = r.trial.options.within(func() error {
-			conn, err = mixed.DialWithoutTimestamps(f.Port, to, r.trial.options.Interface, within)
+			conn, err = mixed.DialWithoutTimestamps(f.Port, seq, to, r.trial.options.Interface, within)
 			return err
 		})
 		return conn, err
