@@ -45,11 +45,15 @@ func (p *planner) check() {
 	}
 }
 
-// fillRing comes late, since a NIC that fails it may be out for seconds. It would only crowd a long path.
+// fillRing comes late, since a NIC that fails it may be out for seconds. The ring fills only if the link is
+// the limit, and neither the path nor the processor.
 func (p *planner) fillRing() {
-	probe := evidence.FullRing()
-	if p.waiting() || p.Run.Options.Direction == record.Receive ||
-		len(p.Made(probe)) == 0 && (p.faultIsNamed() || p.Trials.Far()) {
+	probe, speed := evidence.FullRing(), p.Run.Port().Link.Speed
+	sent := p.Trials.Where(func(t evidence.Trial) bool {
+		return t.Load.Traffic == record.Verified && t.Load.Direction == record.Send
+	})
+	if rate := sent.Best(); p.waiting() || sent.Far() || rate == 0 || rate < threshold.FillsRing*speed ||
+		rate > speed || len(p.Made(probe)) == 0 && p.faultIsNamed() {
 		return
 	}
 	if p.ask(probe, 1); len(p.FullRingStops()) > 0 {

@@ -18,6 +18,8 @@ const (
 	NearFailures = 8
 	// Bursts are tried if TCP reached BurstShare of the link's speed, or of a gigabit.
 	BurstShare = 0.7
+	// More connections fill the transmit ring if one reaches FillsRing of the link's speed.
+	FillsRing = 0.85
 
 	// Both directions at once are each paced at BothWaysShare of a full link, which no limit that they share can
 	// carry, or at GentleShare of any other rate. One falls short if it reaches under ShortOfPace of that.
