@@ -196,10 +196,19 @@ func (set *Set) background(s Sample) float64 {
 		frames = 1 + cases[0].Full + cases[0].Tail/fragment
 	}
 	loss := set.FrameLoss(load.Direction)
-	if loss.Mean == 0 || s.HarmIs() == verdict.Corruption {
+	most := loss.High
+	if loss.Mean == 0 {
+		most = 0
+	}
+	// A case of many frames meets a loss that is too slight to show in the single ones.
+	// Mixed traffic has ten times as many.
+	if load.Traffic == record.Conformance && frames > 1 {
+		most = max(most, set.mixedFrameLoss(load.Direction))
+	}
+	if s.HarmIs() == verdict.Corruption {
 		return 0
 	}
-	return 1 - math.Pow(1-min(loss.High, 1), float64(frames))
+	return 1 - math.Pow(1-min(most, 1), float64(frames))
 }
 
 // allowedHarm is the share of a sample's packets from which harm is a symptom.

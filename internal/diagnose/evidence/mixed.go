@@ -7,6 +7,7 @@ import (
 	"github.com/nicsleuth/nicsleuth/internal/diagnose/threshold"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 	"github.com/nicsleuth/nicsleuth/internal/record/mix"
+	"github.com/nicsleuth/nicsleuth/internal/stats"
 )
 
 // StepBack sends bulk TCP the other way, on the ports of a trigger. Saved runs hold this name.
@@ -68,4 +69,23 @@ func (set *Set) MadeBack(t Trigger) Sample {
 	return set.Trials.Where(func(made Trial) bool {
 		return made.Step == StepBack && slices.ContainsFunc(probes, func(p record.Probe) bool { return p.Load == made.Load })
 	})
+}
+
+// mixedFrameLoss is the most that the exploring trials leave room for, or 0 if there were none in that direction.
+func (set *Set) mixedFrameLoss(direction record.Direction) float64 {
+	var all stats.Count
+	for _, log := range set.Explored().Logs() {
+		fates := log.Fates(direction)
+		for i := range min(len(fates), len(log.Frames)) {
+			if fate := record.Fate(fates[i : i+1]); fate != record.NotMade {
+				if all.Of += float64(log.Frames[i]); fate == record.Lost {
+					all.Hit++
+				}
+			}
+		}
+	}
+	if all.Of == 0 {
+		return 0
+	}
+	return stats.Counted([]stats.Count{all}, 1).High
 }
