@@ -99,6 +99,13 @@ func (st *Stage) SpellsArePlain() bool {
 	return st.Load.Bulk() && st.Sending() && st.ComesAndGoes() && st.spells().struck.Loss() >= threshold.PlainLoss
 }
 
+// SpellsAreSevere reports whether the flow stops in spells, or loses more in them than a busy receiver does.
+func (st *Stage) SpellsAreSevere() bool {
+	struck := st.spells().struck
+	return st.ComesAndGoes() &&
+		(struck.Count(Trial.Stalled) >= threshold.Recurring || struck.Loss() >= threshold.PlainLoss)
+}
+
 // MayComeBack reports whether a loss has started or stopped by itself, so that only more trials can tell
 // an accident from a spell. One that has gone on for long is studied as it is.
 func (st *Stage) MayComeBack() bool {

@@ -30,7 +30,7 @@ func (j *judge) explainRest(st *evidence.Stage, outcomes []hypothesis.Outcome) {
 			j.remark("%s That happened at first, and not when the test was repeated.", describeHarm(st))
 		}
 		return
-	case outcomes == nil && st.ComesAndGoes() && j.searchUnfinished(st):
+	case outcomes == nil && st.SpellsAreSevere() && j.searchUnfinished(st):
 		j.claimSpells(st)
 		return
 	case outcomes == nil:
