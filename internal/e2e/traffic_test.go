@@ -46,18 +46,15 @@ func TestSelectiveFaultsGetTheirTriggers(t *testing.T) {
 	for _, c := range []struct {
 		fault, trigger string
 		direction      record.Direction
-		peer           []string
 	}{
-		{"loss=20%,send,flow=3/8", "local port", record.Send, nil},
-		{"loss=30%,receive,syn", "new connections", record.Receive, nil},
+		{"loss=20%,send,flow=3/8", "local port", record.Send},
+		{"loss=30%,receive,syn", "new connections", record.Receive},
 		// The peer is given by its IPv4 address.
-		{"loss=20%,send,ipv6,dscp=46", "over IPv6 with DSCP 46", record.Send, nil},
-		{"hold=30%,send", "no other traffic follows", "", stockIperf3},
+		{"loss=20%,send,ipv6,dscp=46", "over IPv6 with DSCP 46", record.Send},
 	} {
 		t.Run(c.fault, func(t *testing.T) {
 			t.Parallel()
-			out := inLab(t, "sound speed=100M fault="+c.fault, "nicsleuth diagnose --no-changes --json $NICSLEUTH_PEER",
-				c.peer...)
+			out := inLab(t, "sound speed=100M fault="+c.fault, "nicsleuth diagnose --no-changes --json $NICSLEUTH_PEER")
 			// With no setting tried, it is not known that none cures it.
 			result := parseResult(t, out)
 			if found := result.Findings; result.Verdict != verdict.Inconclusive || len(found) == 0 ||

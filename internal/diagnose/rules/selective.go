@@ -193,6 +193,15 @@ func (j *judge) lossTrigger(st *evidence.Stage, cause verdict.Cause) string {
 	return spellsInWords(spells)
 }
 
+// metASpell reports whether a stage of sparse traffic goes in a direction in which all traffic fails in spells.
+// Its few short trials may have fallen into those, so they show nothing of silences.
+func (j *judge) metASpell(sparse *evidence.Stage) bool {
+	return sparse.Load.Traffic == record.Sparse && slices.ContainsFunc(j.set.Flows, func(f *evidence.Flow) bool {
+		st := f.Last()
+		return st.Load.Direction == sparse.Load.Direction && st.ComesAndGoes() && j.lossTrigger(st, "") != ""
+	})
+}
+
 // nameTrigger adds its trigger to a loss of bulk TCP. A loss on the local link is then no longer steady, but selective.
 func (j *judge) nameTrigger(st *evidence.Stage, f *verdict.Finding) {
 	if f.Details.Symptom != verdict.Loss || !st.Load.Bulk() {

@@ -172,7 +172,7 @@ func (j *judge) explainHarm(st *evidence.Stage) {
 		j.remark("%s, %s. A busy host may be why.", bothAtOnce, bothWaysInWords(st.Now))
 	}
 	// Mixed traffic is judged by its triggers.
-	if !st.HasSymptom() || st.Load.Traffic == record.Mixed || j.leftToTrigger(st) {
+	if !st.HasSymptom() || st.Load.Traffic == record.Mixed || j.leftToTrigger(st) || j.metASpell(st) {
 		return
 	}
 	f := verdict.Finding{Strength: verdict.Likely}

@@ -39,15 +39,26 @@ func has(values, wanted mix.Terms) bool {
 
 func TestTheValuesThatStopALinkAreAmongTheLast(t *testing.T) {
 	for _, text := range []string{"buffers=few length=12", "mark=ecn3", "options=small-mss packets=segmented"} {
-		killer := mix.Read(text)
-		var logs []*record.Exchanges
-		for number := range 3 {
-			logs = append(logs, stoppedBy(t, killer, number))
-			got, shared := BeforeStop(logs)
-			if !slices.ContainsFunc(got, func(s mix.Terms) bool { return has(s, killer) }) || shared && number == 0 || !shared &&
-				number == 2 {
-				t.Errorf("%s, after %d stops: got %v, shared %v", text, len(logs), got, shared)
+		// Whether three stops share only the cause is up to their schedules.
+		const draws = 12
+		killer, shrunk := mix.Read(text), 0
+		for draw := range draws {
+			var logs []*record.Exchanges
+			for stop := range 3 {
+				logs = append(logs, stoppedBy(t, killer, 3*draw+stop))
+				got, shared := BeforeStop(logs)
+				// Half of a pair is all that can be said, if the link has never carried it without the other.
+				fits := func(s mix.Terms) bool { return has(s, killer) || shared && has(killer, s) }
+				if !slices.ContainsFunc(got, fits) || shared && stop == 0 {
+					t.Errorf("%s, after %d stops: got %v, shared %v", text, len(logs), got, shared)
+				}
+				if shared && stop == 2 {
+					shrunk++
+				}
 			}
+		}
+		if t.Logf("%s: %d of %d shrank", text, shrunk, draws); 2*shrunk < draws {
+			t.Error("that is too few")
 		}
 	}
 	if got, _ := BeforeStop([]*record.Exchanges{{Sent: "..-."}, {}}); got != nil {
