@@ -154,7 +154,14 @@ func (p *planner) repeatFailures(near record.Load) evidence.Sample {
 
 // suspectsAbout gives the suspects in some trials that have a value, or all of them if that is nil.
 func suspectsAbout(seen evidence.Sample, value *mix.Term) (strong, weak []trigger.Suspect) {
+	// In a trial of silences, each exchange has one after it as well as before it, and either may be why it was late.
+	ofSilences, after := value != nil && value.Dimension == mix.BySilence, mix.Read(mix.SilenceAfter+"=8ms")
 	for _, s := range trigger.Suspects(seen.Logs()) {
+		if ofSilences && s.Counts != "" && (s.Terms.Of(mix.BySilence) != nil || s.Terms.Of(mix.SilenceAfter) != nil) {
+			twin := s
+			twin.Terms = after
+			weak = append(weak, twin)
+		}
 		switch {
 		case value != nil && !slices.ContainsFunc(value.Values,
 			func(name string) bool { return s.Terms.Name(value.Dimension, name) }):
