@@ -195,18 +195,17 @@ func (set *Set) background(s Sample) float64 {
 		const fragment = 1200
 		frames = 1 + cases[0].Full + cases[0].Tail/fragment
 	}
-	loss := set.FrameLoss(load.Direction)
-	most := loss.High
-	if loss.Mean == 0 {
-		most = 0
+	if s.HarmIs() == verdict.Corruption {
+		return 0
+	}
+	most := 0.0
+	if loss := set.FrameLoss(load.Direction); loss.Mean != 0 {
+		most = loss.High
 	}
 	// A case of many frames meets a loss that is too slight to show in the single ones.
 	// Mixed traffic has ten times as many.
 	if load.Traffic == record.Conformance && frames > 1 {
 		most = max(most, set.mixedFrameLoss(load.Direction))
-	}
-	if s.HarmIs() == verdict.Corruption {
-		return 0
 	}
 	return 1 - math.Pow(1-min(most, 1), float64(frames))
 }

@@ -74,7 +74,8 @@ func (p *iperf3) measure(ctx context.Context, t *trial) (record.Transfer, error)
 		return record.Transfer{}, p.blocked
 	case t.load.Traffic == record.Verified && p.greeting > 0 && !p.ours:
 		return record.Transfer{}, notOurs(to)
-	case t.load.Traffic == record.Flood && !t.onLink(to):
+	// A router's firewall could take a flood for an attack.
+	case t.load.Traffic == record.Flood && t.linkTo(to) == nil:
 		return record.Transfer{}, unsupportedf("a flood is only asked of an IPv4 peer on the same link")
 	case t.load.Traffic == record.Conformance:
 		return p.tryCases(ctx, t, to)

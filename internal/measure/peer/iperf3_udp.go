@@ -27,13 +27,13 @@ func (t *trial) datagramFlow() datagram.Flow {
 	return f
 }
 
-// onLink reports whether no router lies between, whose firewall could take a flood for an attack.
-func (t *trial) onLink(to netip.AddrPort) (near bool) {
+// linkTo gives nil if a router lies between.
+func (t *trial) linkTo(to netip.AddrPort) (link *mixed.Link) {
 	_ = t.options.within(func() error { // a namespace that has gone has no neighbours
-		near = mixed.LinkTo(to.Addr(), t.options.Interface) != nil
+		link = mixed.LinkTo(to.Addr(), t.options.Interface)
 		return nil
 	})
-	return near
+	return link
 }
 
 // dialUDP opens a UDP flow, and repeats the hello until answered returns. Only the control

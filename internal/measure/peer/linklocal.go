@@ -6,7 +6,6 @@ import (
 	"net/netip"
 
 	"github.com/nicsleuth/nicsleuth/internal/measure/iperf"
-	"github.com/nicsleuth/nicsleuth/internal/measure/mixed"
 	"github.com/nicsleuth/nicsleuth/internal/measure/sock"
 	"github.com/nicsleuth/nicsleuth/internal/record"
 )
@@ -19,9 +18,8 @@ func (r *mixedRun) findLinkLocal(ctx context.Context) error {
 	if r.mixedTrials > 1 || t.description.OtherFamily || t.options.Family != "" || t.options.Connect != nil {
 		return nil
 	}
-	var link *mixed.Link
-	if t.options.within(func() error { link = mixed.LinkTo(r.to.Addr(), t.options.Interface); return nil }) != nil ||
-		link == nil {
+	link := t.linkTo(r.to)
+	if link == nil {
 		return nil
 	}
 	told, err := result[iperf.Address](&r.session, order(&r.session, iperf.LinkLocal, struct{}{}))
